@@ -21,7 +21,7 @@ _HOMES = {
     "JWMR": "models.jwmr",
     "Search": "search.estimator",
     "EdgeWarning": "search.estimator",
-    "run": "runner.driver",
+    "run": "runner.entry",
     "IncompleteStudy": "runner.driver",
     "load_model": "final.model",
     "DistregError": "errors",

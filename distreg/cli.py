@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import shlex
@@ -14,7 +16,7 @@ from typer import Argument, Option
 
 from distreg import __version__
 from distreg.cluster.commands import commands as cluster_commands
-from distreg.errors import DistregError
+from distreg.errors import DistregError, how_to_resume
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -105,12 +107,11 @@ def run(
 ) -> None:
     """Run a study. The same command resumes or extends it."""
     try:
-        from distreg.runner.driver import run
+        from distreg.runner.entry import run
 
         run(study, out, cpus=cpus, address=address)
     except KeyboardInterrupt:
-        again = shlex.join(["distreg", *sys.argv[1:]])
-        print(f"\nStopped. What had finished is kept. To resume: {again}", file=sys.stderr)
+        print(f"\n{how_to_resume()}", file=sys.stderr)
         raise
 
 
@@ -196,6 +197,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks must not end a run
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # By default, searching the libraries for garbage takes a second on import and another on exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except DistregError as error:

@@ -1,5 +1,7 @@
 """Errors that the user can act on."""
 
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -13,3 +15,9 @@ def nearest(word: str, known: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in known}
     matches = get_close_matches(word.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[matches[0]]!r}?" if matches else ""
+
+
+def how_to_resume() -> str:
+    """What to say when the user has interrupted this command."""
+    again = shlex.join(["distreg", *sys.argv[1:]])
+    return f"Stopped. What had finished is kept. To resume: {again}"

@@ -25,7 +25,8 @@ def _point_back(store: Store, parcel: Parcel) -> None:
 
 def run_parcel(out: Path) -> None:
     with unpacked() as parcel:
-        from distreg.runner.driver import IncompleteStudy, run
+        from distreg.runner.driver import IncompleteStudy
+        from distreg.runner.entry import run
 
         keep_from_workers()
         os.environ.update(parcel.environment)

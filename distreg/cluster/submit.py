@@ -11,7 +11,7 @@ from distreg.cluster.fetch import prepare
 from distreg.cluster.head import INCOMPLETE
 from distreg.cluster.jobs import Cluster, Job, Unreachable
 from distreg.cluster.parcel import pack
-from distreg.errors import DistregError
+from distreg.errors import DistregError, how_to_resume
 from distreg.runner.plan import make_plan
 from distreg.tracking.settings import Tracking, load_tracking
 
@@ -46,8 +46,7 @@ def _stop(job: Job, steps: str) -> None:
     except DistregError:
         print("It had not started.", file=sys.stderr)
         return
-    again = shlex.join(["distreg", *sys.argv[1:]])
-    print(f"Stopped. What had finished is kept. To resume: {again}", file=sys.stderr)
+    print(how_to_resume(), file=sys.stderr)
 
 
 def submit(study: Path, address: str, out: Path, to: Path, *, fetch: bool, detach: bool) -> None:

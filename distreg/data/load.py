@@ -7,7 +7,7 @@ import numpy as np
 from distreg.arrays import Array, BoolArray, IntArray
 from distreg.data import filters
 from distreg.data.audit import audit_copies, audit_values
-from distreg.data.cohort import Cohort, FlowStep, Layout, Roster, TargetSet
+from distreg.data.cohort import Cohort, FlowStep, Roster, TargetSet
 from distreg.data.columns import Columns
 from distreg.data.encoder import Conventions, Encoder
 from distreg.data.encoding import encode, find_levels, note_changes
@@ -22,6 +22,7 @@ from distreg.data.spec import DataSpec
 from distreg.data.splits import Splits
 from distreg.data.suspects import plausible_bounds
 from distreg.errors import DistregError
+from distreg.layout import Layout
 
 
 def load_cohort(spec: DataSpec, cv: Splits) -> Cohort:

@@ -35,9 +35,7 @@ def print_outcome(
     console: Console, results: Results, tables: Tables, out: Path, tracking: list[str]
 ) -> None:
     for target_set, verdict in verdicts(results, tables).items():
-        console.print(
-            f"\n{target_set}{' (simulated data)' * results.study.simulated}", style="bold"
-        )
+        console.print(f"\n{results.study.labelled(target_set)}", style="bold")
         table = text_table("rank", "model", "rrmse", "interval", "r2", "r", text_columns=2)
         for row in tables.summary[tables.summary["target_set"] == target_set].to_dict("records"):
             interval = f"{number(row['rrmse_low'])} to {number(row['rrmse_high'])}"

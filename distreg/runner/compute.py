@@ -1,13 +1,19 @@
 """Computing the missing units of a plan."""
 
+import os
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
+import joblib
+import psutil
 from rich.console import Console
 
+from distreg.report.brain.draw import preload_atlases
 from distreg.runner.keys import digest
+from distreg.runner.outputs import keep_matplotlib_out_of_home
 from distreg.runner.plan import Plan
 from distreg.runner.progress import Tally
 from distreg.runner.schedule import Schedule
@@ -21,15 +27,25 @@ def _send_own_modules_by_value(plan: Plan) -> None:
     from ray import cloudpickle
 
     for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if hasattr(module, "__dict__") else None
+        file = getattr(module, "__dict__", {}).get("__file__") or ""
         package = name.partition(".")[0]
         own = str(plan.folder / package)
-        if (
-            file
-            and package != "distreg"
-            and (file == f"{own}.py" or Path(own) in Path(file).parents)
-        ):
+        if package != "distreg" and (file == f"{own}.py" or file.startswith(own + os.sep)):
             cloudpickle.register_pickle_by_value(module)
+
+
+def _useful_cores(plan: Plan, units: list[Unit], cpus: int | None) -> int:
+    """An embedded Ray starts a worker on each core it gets, so it gets none that must stay idle."""
+    recipes = (plan.workload.recipes[unit.recipe] for unit in units)
+    parts = sum(recipe.trials if recipe.independent_trials else 1 for recipe in recipes)
+    fitting = int(psutil.virtual_memory().available / min(unit.memory for unit in units))
+    return max(1, min(cpus or joblib.cpu_count(), parts, fitting))
+
+
+def _prepare_report(plan: Plan) -> None:
+    """Every figure ranks the models, and so awaits the last unit. What it loads need not."""
+    import_module("distreg.report.page")
+    preload_atlases(plan.study.report, plan.roster.feature_names)
 
 
 def compute(
@@ -53,8 +69,13 @@ def compute(
     with Tally(units, console, on_model_done) as tally:
         schedule = Schedule(units, plan.workload.recipes, store, tally.advance)
         note_activity()
-        with ray_session(name, address, cpus, data_bytes) as scratch:
+        with (
+            ray_session(name, address, _useful_cores(plan, units, cpus), data_bytes) as scratch,
+            ThreadPoolExecutor(1) as meanwhile,
+        ):
             from distreg.runner.tuning import run_on_tune
 
             _send_own_modules_by_value(plan)
+            keep_matplotlib_out_of_home()
+            meanwhile.submit(_prepare_report, plan)  # the report will meet any error again
             run_on_tune(schedule, units, plan.workload, scratch, note_activity)

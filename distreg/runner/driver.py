@@ -1,10 +1,8 @@
 """`distreg run`: compute what is missing, then write everything that follows from it."""
 
-import os
 import platform
-import threading
 import time
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 
 from rich.console import Console
@@ -12,7 +10,6 @@ from rich.console import Console
 from distreg import __version__
 from distreg.analysis.results import Results
 from distreg.analysis.tables import Tables
-from distreg.console import plain_console
 from distreg.errors import DistregError
 from distreg.final.state import library_of
 from distreg.report.terminal import print_outcome
@@ -24,13 +21,11 @@ from distreg.runner.outputs import (
     set_aside,
     write_data,
 )
-from distreg.runner.places import results_folder
 from distreg.runner.plan import Plan, make_plan
 from distreg.runner.session import is_embedded
 from distreg.runner.store import Store
 from distreg.study import StudyLike
 from distreg.tracking.mirror import Mirror
-from distreg.tracking.settings import load_tracking
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "pandas", "optuna", "ray", "mlflow")
 
@@ -96,48 +91,35 @@ def _conclude(
         raise IncompleteStudy(results.problems, tables)
 
 
-def run(
+def drive(
     study: StudyLike,
-    out: str | os.PathLike[str],
-    *,
-    cpus: int | None = None,
-    address: str | None = None,
-    quiet: bool = False,
+    out: Path,
+    mirror: Mirror,
+    console: Console,
+    address: str | None,
+    cpus: int | None,
 ) -> Tables:
-    """Run, resume or extend `study` in the folder `out`, and return its tables.
-
-    `study` is a study file or the mapping that it would hold. Ray starts in this process on `cpus`
-    cores (default: all), unless `address` names a cluster or Ray is already connected.
-    Raises `IncompleteStudy` if any unit failed.
-    """
-    console = plain_console(quiet)
-    plan, store = make_plan(study), Store(results_folder(Path(out)))
-    tracking = load_tracking(plan.folder, store.out)
-    refuse_foreign_files(store.out)
+    plan, store = make_plan(study), Store(out)
+    refuse_foreign_files(out)
     with store.locked():
         missing = store.missing(plan.units)
         if missing and is_embedded(address):
             check_this_machine(missing, plan.workload.inputs.nbytes)
         adopt(plan, store, console)
         console.print(
-            f"{plan.study.name}{' (simulated data)' * plan.study.simulated}: "
+            f"{plan.study.labelled(plan.study.name)}: "
             f"{len(plan.workload.inputs):,} rows, {len(plan.roster.feature_names):,} features; "
             f"{len(missing):,} of {len(plan.units):,} units to compute."
         )
-        mirror = Mirror(store.out, tracking)
         try:
             if missing:
-                keep_matplotlib_out_of_home()
-                # Starting Ray is mostly waiting, which leaves time to load the report's libraries.
-                threading.Thread(
-                    target=import_module, args=["distreg.report.page"], daemon=True
-                ).start()
+                mirror.refresh()  # so that the study shows as running before any model is done
                 compute(plan, missing, store, console, mirror.refresh, address, cpus)
             results, tables = publish(store, mirror)
             tracking_lines = mirror.finish()
         finally:
-            mirror.abort()
-    _conclude(console, results, tables, store.out, tracking_lines)
+            mirror.abort()  # while the folder is still ours
+    _conclude(console, results, tables, out, tracking_lines)
     return tables
 
 

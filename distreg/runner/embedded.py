@@ -6,13 +6,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 from unittest.mock import patch
 
 import psutil
 
 from distreg.errors import DistregError
 from distreg.runner.process_state import environment, own_sigterm_handler
+from distreg.runner.shortcuts import (
+    fewer_processes,
+    inherited_worker_environment,
+    no_orderly_shutdown,
+)
 
 _LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -21,9 +25,6 @@ _LOOPBACK = {
     # Ray reads its token once in a process, so every study here uses the same.
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
-# One machine needs no usage reporter, autoscaler or log forwarder. They take a third of the start,
-# and `ray.init` has no switch for them. Should Ray rename one, it merely starts again.
-_UNNEEDED = ("start_api_server", "start_monitor", "start_log_monitor")
 
 
 def private_ray_environment(home: Path) -> dict[str, str]:
@@ -38,16 +39,10 @@ def private_ray_environment(home: Path) -> dict[str, str]:
     }
 
 
-def _start(scratch: Path, cpus: int | None, data_bytes: int) -> None:
+def _start(scratch: Path, cpus: int, data_bytes: int) -> None:
     import ray
-    from ray._private.node import Node
 
-    skipped: dict[str, Any] = dict.fromkeys(_UNNEEDED, lambda *_, **__: None)
-    with (
-        environment(private_ray_environment(scratch)),
-        own_sigterm_handler(),
-        patch.multiple(Node, create=True, **skipped),
-    ):
+    with environment(private_ray_environment(scratch)), own_sigterm_handler(), fewer_processes():
         try:
             ray.init(
                 address="local",
@@ -58,10 +53,12 @@ def _start(scratch: Path, cpus: int | None, data_bytes: int) -> None:
                 log_to_driver=False,
                 configure_logging=False,
                 _temp_dir=str(scratch),
-                # Tune gives its workers an environment of their own, so early ones would go unused.
                 _system_config={
-                    "enable_worker_prestart": False,
-                    "prestart_worker_first_driver": False,
+                    "enable_worker_prestart": True,
+                    "preload_python_modules": ["distreg.runner.preload"],
+                    # Or Ray ends them as spare once Tune has reserved their cores.
+                    "num_workers_soft_limit": cpus,
+                    "enable_metrics_collection": False,
                 },
             )
         except Exception as error:  # Ray raises the plain kind
@@ -78,13 +75,11 @@ def _descendants(process: psutil.Process) -> list[psutil.Process]:
 def _stop(others: set[psutil.Process]) -> None:
     """End every child but `others`, also those of a start that was interrupted."""
     import ray
-    from ray._private.node import Node
 
     children = [child for child in psutil.Process().children() if child not in others]
     ours = children + [below for child in children for below in _descendants(child)]
     try:
-        # They hold nothing to save, so Ray need not ask each in turn and wait.
-        with patch.object(Node, "kill_all_processes", create=True):
+        with no_orderly_shutdown():
             ray.shutdown()
     finally:
         for process in ours:
@@ -94,12 +89,13 @@ def _stop(others: set[psutil.Process]) -> None:
 
 
 @contextmanager
-def embedded_ray(scratch: Path, cpus: int | None, data_bytes: int) -> Iterator[None]:
+def embedded_ray(scratch: Path, cpus: int, data_bytes: int) -> Iterator[None]:
     others = set(psutil.Process().children())
     # Ray reads the first variable on import, which the caller may have done already.
     with environment(_LOOPBACK), patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):
         try:
             _start(scratch, cpus, data_bytes)
-            yield
+            with inherited_worker_environment():
+                yield
         finally:
             _stop(others)

@@ -13,7 +13,7 @@ from distreg.runner.units import Unit
 
 def print_check(console: Console, plan: Plan) -> None:
     roster, workload = plan.roster, plan.workload
-    console.print(f"{plan.study.name}{' (simulated data)' * plan.study.simulated}\n", style="bold")
+    console.print(f"{plan.study.labelled(plan.study.name)}\n", style="bold")
     flow = text_table("participant flow", "rows", "left out")
     for step in roster.flow:
         flow.add_row(step.step, f"{step.rows:,}", f"{step.left_out:,}" if step.left_out else "")

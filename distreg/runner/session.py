@@ -63,9 +63,7 @@ def _joined(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def ray_session(
-    name: str, address: str | None, cpus: int | None, data_bytes: int
-) -> Iterator[Path]:
+def ray_session(name: str, address: str | None, cpus: int, data_bytes: int) -> Iterator[Path]:
     """Yield a scratch folder with Ray ready. An embedded Ray keeps to loopback and that folder."""
     with ExitStack() as stack:
         stack.enter_context(environment(_QUIET))

@@ -8,6 +8,7 @@ from rich.console import Console
 from distreg.console import text_table
 from distreg.runner.store import Store
 from distreg.runner.units import stored_units
+from distreg.study import Study
 
 _STATES = ("done", "running", "failed", "left")
 
@@ -35,7 +36,8 @@ def print_status(console: Console, out: Path) -> None:
     table = text_table("target set", "model", *_STATES, "failed settings", text_columns=2)
     for (target_set, model), own in counts.items():
         table.add_row(target_set, model, *(str(own[state]) for state in (*_STATES, "settings")))
-    console.print(f"{plan['study']['name']}{' (simulated data)' * plan['study']['simulated']}")
+    study = Study.model_validate(plan["study"])
+    console.print(study.labelled(study.name))
     console.print(table)
     for error in list(errors)[:20]:
         console.print(error)

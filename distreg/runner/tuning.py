@@ -13,6 +13,7 @@ from ray.tune.search import Searcher
 
 from distreg.runner.memory import check_memory
 from distreg.runner.schedule import Schedule
+from distreg.runner.shortcuts import no_callback_census
 from distreg.runner.trainable import Bundle, Sealed
 from distreg.runner.units import Unit
 from distreg.runner.workload import Workload
@@ -121,17 +122,18 @@ def run_on_tune(
         tune.with_parameters(Bundle, workload=workload),
         lambda config: tune.PlacementGroupFactory([{"CPU": 1, "memory": config["memory"]}]),
     )
-    tune.run(
-        trainable,
-        name="distreg",
-        search_alg=Feeder(schedule, capacity),
-        num_samples=-1,
-        callbacks=[Collector(schedule, on_step)],
-        reuse_actors=True,
-        # Tune would restart a whole bundle; the schedule puts back only what was unfinished.
-        max_failures=0,
-        raise_on_failed_trial=False,
-        storage_path=str(scratch),
-        trial_dirname_creator=lambda trial: trial.trial_id,
-        verbose=0,
-    )
+    with no_callback_census():
+        tune.run(
+            trainable,
+            name="distreg",
+            search_alg=Feeder(schedule, capacity),
+            num_samples=-1,
+            callbacks=[Collector(schedule, on_step)],
+            reuse_actors=True,
+            # Tune would restart a whole bundle; the schedule puts back only what was unfinished.
+            max_failures=0,
+            raise_on_failed_trial=False,
+            storage_path=str(scratch),
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            verbose=0,
+        )

@@ -1,7 +1,6 @@
 """The process that writes to MLflow: `Mirror` starts it, and sends it a byte for each request."""
 
 import contextlib
-import gc
 import json
 import os
 import signal
@@ -10,6 +9,7 @@ import time
 from pathlib import Path
 from threading import Event, Thread
 
+from distreg.imports import lasting_imports
 from distreg.tracking.mirror import FINISH, SECONDS_TO_STOP, explain
 from distreg.tracking.settings import load_tracking
 
@@ -38,19 +38,16 @@ class _Requests:
 
 
 def _mirror(out: Path, requests: _Requests) -> list[str]:
-    gc.disable()  # it would search the growing heap again and again during these imports
-    from distreg.runner.collect import load_results
-    from distreg.tracking.sync import Sync
+    with lasting_imports():
+        from distreg.runner.collect import load_results
+        from distreg.tracking.sync import Sync
 
+    requests.pending.wait()
     sync = Sync(out, load_tracking(None, out), requests.stop)
-    # Until the last update no failure matters: it will meet the same one, or catch up.
-    with contextlib.suppress(Exception):
-        _ = sync.client
-    gc.freeze()
-    gc.enable()
     try:
         while requests.next_is_refresh():
             start = time.process_time()
+            # Until the last update no failure matters: it will meet the same one, or catch up.
             with contextlib.suppress(Exception):
                 sync.update(load_results(out), last=False)
             # Each update reads all results, so a pause lets requests gather.

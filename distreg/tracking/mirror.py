@@ -65,18 +65,16 @@ def explain(error: BaseException) -> str:
 class Mirror:
     """Copies a results folder to MLflow from a child process. No failure of it reaches the study.
 
+    The child loads MLflow at once, but touches neither folder nor store before the first request.
     After `finish`, `synced` says whether MLflow holds all that it should.
     """
 
     def __init__(self, out: Path, tracking: Tracking) -> None:
-        self.synced = False
+        self.synced = self._asked = False
         self._out, self._tracking = out, tracking
         self._child: subprocess.Popen[bytes] | None = None
         if not tracking.enabled:
             return
-        with contextlib.suppress(OSError):  # on a full disk the child will say so
-            mlflow_folder(out).mkdir(parents=True, exist_ok=True)
-            tracking.remember(out)
         # The child stops when its input closes, which the system does if this process is killed.
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-m", "distreg.tracking.child", str(out)],
@@ -92,7 +90,6 @@ class Mirror:
                 "OPENBLAS_NUM_THREADS": "1",
             },
         )
-        self.refresh()  # so that the study shows as running before any model is done
 
     def refresh(self) -> None:
         """Ask for what has finished so far to be mirrored, and return at once."""
@@ -123,15 +120,21 @@ class Mirror:
             return
         with child:
             try:
-                child.communicate(timeout=SECONDS_TO_STOP)
+                child.communicate(timeout=SECONDS_TO_STOP if self._asked else 0)
             except subprocess.TimeoutExpired:
                 child.kill()
 
     def _send(self, request: bytes) -> None:
-        if self._child and self._child.stdin:
-            with contextlib.suppress(BrokenPipeError):
-                os.set_blocking(self._child.stdin.fileno(), False)
-                self._child.stdin.write(request)
+        if not (self._child and self._child.stdin):
+            return
+        if not self._asked:
+            self._asked = True
+            with contextlib.suppress(OSError):  # on a full disk the child will say so
+                mlflow_folder(self._out).mkdir(parents=True, exist_ok=True)
+                self._tracking.remember(self._out)
+        with contextlib.suppress(BrokenPipeError):
+            os.set_blocking(self._child.stdin.fileno(), False)
+            self._child.stdin.write(request)
 
 
 def _answer(child: subprocess.Popen[bytes], patience: float) -> dict[str, list[str]]:

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from distreg.data.cohort import Layout, Roster
+from distreg.data.cohort import Roster
 from distreg.data.spec import DataSpec
+from distreg.layout import Layout
 from tests.data.helpers import assert_same, changed, load, refused, sample, spec_of
 
 FRAME = sample()

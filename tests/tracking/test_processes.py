@@ -32,6 +32,7 @@ DRIVER = """
 import sys, pathlib
 from distreg.tracking.mirror import Mirror, Tracking
 mirror = Mirror(pathlib.Path(sys.argv[1]), Tracking())
+mirror.refresh()
 input()
 """
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _INSTALL = "Brain maps need the `brain` extra: pip install 'distreg[brain]'."
+_PRELOAD_FROM = 500  # features; more are unlikely to name another atlas
 _CREDITS: dict[Atlas, str] = {
     FREESURFER: "FreeSurfer's Desikan-Killiany and subcortical labels (Desikan et al. 2006)",
     AAL: "the AAL atlas (Tzourio-Mazoyer et al. 2002)",
@@ -36,6 +37,17 @@ def check_regions(spec: ReportSpec, all_features: list[str]) -> None:
     if spec.label_image and not _installed():
         raise DistregError(f"report.label_image: {_INSTALL}")
     own_places(spec, all_features)
+
+
+def preload_atlases(spec: ReportSpec, all_features: list[str]) -> None:
+    """Load what a map of these features would need, before it is known which are the top ones."""
+    if not spec.brain or spec.label_image or not _installed():
+        return
+    places = recognise(all_features[:_PRELOAD_FROM], all_features).values()
+    for atlas in {region.atlas for place in places for region in place}:
+        from distreg.report.brain.volumes import load_volume
+
+        load_volume(atlas)
 
 
 def brain_figure(

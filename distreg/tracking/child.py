@@ -49,9 +49,11 @@ def _mirror(out: Path, requests: _Requests) -> list[str]:
             start = time.process_time()
             # Until the last update no failure matters: it will meet the same one, or catch up.
             with contextlib.suppress(Exception):
-                sync.update(load_results(out), last=False)
-            # Each update reads all results, so a pause lets requests gather.
-            requests.ending.wait(min(2 * (time.process_time() - start), 30))
+                results = load_results(out)
+                reading = time.process_time() - start
+                sync.update(results, last=False)
+                # Each update reads all results again, so a pause lets requests gather.
+                requests.ending.wait(min(4 * reading, 30))
         if requests.stop.is_set():
             return []
         results = load_results(out)

@@ -1,20 +1,24 @@
 """What every built-in estimator offers to a search."""
 
-import copy
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from distreg.arrays import Array, BoolArray
 
 Setting = Mapping[str, Any]
+POSITIVE = Interval(Real, 0, None, closed="neither")
+NON_NEGATIVE = Interval(Real, 0, None, closed="left")
+COUNT = Interval(Integral, 1, None, closed="left")
 
 
 class PathResult(NamedTuple):
@@ -72,8 +76,8 @@ class Model(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: igno
 
     def with_params(self, setting: Setting) -> Self:
         """A copy of this unfitted model with other parameters; far quicker than `clone`."""
-        changed = copy.copy(self)
-        changed.__dict__.update(setting)
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **setting)
         return changed
 
     def check_combination(self) -> None:

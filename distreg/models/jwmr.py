@@ -1,17 +1,16 @@
 """Joint Wasserstein matrix regression (Yan et al. 2019), reconstructed from the paper's prose."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from distreg.arrays import Array
 from distreg.errors import DistregError
-from distreg.models.base import Footprint, Setting
-from distreg.models.linear_base import NON_NEGATIVE, POSITIVE, Solution
+from distreg.models.base import COUNT, NON_NEGATIVE, POSITIVE, Footprint, Setting
+from distreg.models.linear_base import Solution
 from distreg.models.selector import Selector
 from distreg.solvers.jwmr import JWMRPath
 from distreg.solvers.ridge import centre
@@ -55,7 +54,7 @@ class JWMR(Selector):
     path_params = Selector.path_params | {"alpha", "strength"}
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Selector._parameter_constraints,
-        "top_k": [Interval(Integral, 1, None, closed="left")],
+        "top_k": [COUNT],
         "alpha": [POSITIVE],
         "strength": [POSITIVE, None],
         "gamma": [POSITIVE],
@@ -64,7 +63,7 @@ class JWMR(Selector):
         "reference_mass": [NON_NEGATIVE],
         "nonnegative": ["boolean"],
         "tol": [POSITIVE],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "max_iter": [COUNT],
     }
 
     def __init__(

@@ -1,6 +1,6 @@
 """What kernel ridge and MMR share: the kernel, its landmarks and prediction."""
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from distreg.arrays import Array, IntArray
 from distreg.errors import DistregError
-from distreg.models.base import Footprint, Model
+from distreg.models.base import COUNT, POSITIVE, Footprint, Model
 from distreg.solvers.kernels import KERNELS, Kernel, mean_distance
-
-POSITIVE = Interval(Real, 0, None, closed="neither")
-COUNT = Interval(Integral, 1, None, closed="left")
 
 
 class KernelModel(Model):
@@ -72,12 +69,6 @@ class KernelModel(Model):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
-
-
-def centred(Y: Array) -> tuple[Array, Array]:
-    """Y about its mean, with a constant target exactly zero, and that mean."""
-    mean = Y[0] + (Y - Y[0]).mean(axis=0)
-    return Y - mean, mean
 
 
 def _require_symmetric(K: Array) -> None:

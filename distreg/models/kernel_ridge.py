@@ -6,10 +6,11 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from distreg.arrays import Array
-from distreg.models.base import Footprint, PathResult, Setting
-from distreg.models.kernel_model import COUNT, POSITIVE, KernelModel, centred
+from distreg.models.base import COUNT, POSITIVE, Footprint, PathResult, Setting
+from distreg.models.kernel_model import KernelModel
 from distreg.solvers.kernel_ridge import solve_on_landmarks
 from distreg.solvers.kernels import Kernel
+from distreg.solvers.ridge import centre
 from distreg.solvers.shifted import FEW_SHIFTS, KRYLOV_FROM, solve_shifted
 
 EXACT_UP_TO = 10_000  # 800 MB of kernel.
@@ -60,7 +61,7 @@ class KernelRidge(KernelModel):
         self.random_state = random_state
 
     def fit_arrays(self, X: Array, Y: Array) -> None:
-        targets, mean = centred(Y)
+        targets, mean = centre(Y)
         kernel = self._kernel_on(X)
         alphas, weights = self._solve(kernel, X, targets, [{}])
         self._keep(kernel, weights[:, 0], mean)
@@ -71,7 +72,7 @@ class KernelRidge(KernelModel):
     def predict_path(
         self, X: Array, Y: Array, X_new: Array, settings: Sequence[Setting]
     ) -> PathResult:
-        targets, mean = centred(Y)
+        targets, mean = centre(Y)
         kernel = self._kernel_on(X)
         _, weights = self._solve(kernel, X, targets, settings)
         predictions = kernel.apply_each(X_new, weights) + mean

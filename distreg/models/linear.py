@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from distreg.arrays import Array
-from distreg.models.base import Footprint, PathResult, Setting
-from distreg.models.linear_base import NON_NEGATIVE, POSITIVE, LinearModel
+from distreg.models.base import NON_NEGATIVE, POSITIVE, Footprint, PathResult, Setting
+from distreg.models.linear_base import LinearModel
 from distreg.models.penalised import PenalisedModel
 from distreg.solvers.losses import Robust, Squared
 from distreg.solvers.norms import TRACE

@@ -2,18 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval
 
 from distreg.arrays import Array
 from distreg.models.base import Model, PathResult, Setting
-
-POSITIVE = Interval(Real, 0, None, closed="neither")
-NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 
 
 class Solution(NamedTuple):

@@ -1,20 +1,20 @@
 """Multi-layer multi-target regression (Wang et al. 2018)."""
 
 from collections.abc import Sequence
-from numbers import Real
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from distreg.arrays import Array, IntArray
 from distreg.errors import DistregError
-from distreg.models.base import Footprint, PathResult, Setting
-from distreg.models.kernel_model import COUNT, POSITIVE, KernelModel, centred
+from distreg.models.base import COUNT, NON_NEGATIVE, POSITIVE, Footprint, PathResult, Setting
+from distreg.models.kernel_model import KernelModel
 from distreg.solvers import mmr
 from distreg.solvers.dictionary import Spectrum, diagonalise
 from distreg.solvers.mmr_descent import Method
 from distreg.solvers.mmr_minima import MOST_FAVOURED
 from distreg.solvers.mmr_step import Penalties
+from distreg.solvers.ridge import centre
 
 
 class MMR(KernelModel):
@@ -49,8 +49,8 @@ class MMR(KernelModel):
     _parameter_constraints = {
         **KernelModel._parameter_constraints,
         "lam": [POSITIVE],
-        "beta": [Interval(Real, 0, None, closed="left")],
-        "gamma": [Interval(Real, 0, None, closed="left")],
+        "beta": [NON_NEGATIVE],
+        "gamma": [NON_NEGATIVE],
         "n_hidden": [COUNT, None],
         "loss": [StrOptions({"calibrated", "squared"})],
         "tol": [POSITIVE],
@@ -90,7 +90,7 @@ class MMR(KernelModel):
         _require_penalty_on_s(self.beta + self.gamma)
 
     def fit_arrays(self, X: Array, Y: Array) -> None:
-        targets, mean = centred(Y)
+        targets, mean = centre(Y)
         kernel = self._kernel_on(X)
         method = self._method(diagonalise(kernel, X, targets))
         origin = mmr.at_zero(method.spectrum, method.squared)
@@ -112,7 +112,7 @@ class MMR(KernelModel):
     def predict_path(
         self, X: Array, Y: Array, X_new: Array, settings: Sequence[Setting]
     ) -> PathResult:
-        targets, mean = centred(Y)
+        targets, mean = centre(Y)
         kernel = self._kernel_on(X)
         method = self._method(diagonalise(kernel, X, targets))
         origin = mmr.at_zero(method.spectrum, method.squared)

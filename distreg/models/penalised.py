@@ -1,15 +1,13 @@
 """The estimator over the solver for a loss and a list of norms."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from distreg.arrays import Array
-from distreg.models.base import Footprint, Setting
-from distreg.models.linear_base import NON_NEGATIVE, POSITIVE, PathModel, Solution
+from distreg.models.base import COUNT, NON_NEGATIVE, POSITIVE, Footprint, Setting
+from distreg.models.linear_base import PathModel, Solution
 from distreg.solvers.admm import Stop
 from distreg.solvers.losses import Loss
 from distreg.solvers.norms import ROW_SUM, Norm
@@ -44,7 +42,7 @@ class PenalisedModel(PathModel):
         "alpha": [NON_NEGATIVE],
         "strength": [POSITIVE, None],
         "tol": [POSITIVE],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "max_iter": [COUNT],
     }
 
     def __init__(

@@ -3,16 +3,14 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval
 
 from distreg.arrays import Array, IntArray
-from distreg.models.base import Footprint, Setting
-from distreg.models.linear_base import NON_NEGATIVE, PathModel, Solution
+from distreg.models.base import COUNT, NON_NEGATIVE, Footprint, Setting
+from distreg.models.linear_base import PathModel, Solution
 from distreg.solvers.ridge import RidgePath, centre
 
 RIDGE_PARAMS = frozenset({"top_k", "ridge_alpha"})
@@ -39,7 +37,7 @@ class Selector(PathModel):
 
     path_params = RIDGE_PARAMS
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "top_k": [Interval(Integral, 1, None, closed="left"), None],
+        "top_k": [COUNT, None],
         "ridge_alpha": [NON_NEGATIVE],
     }
 

@@ -1,15 +1,13 @@
 """Linear models whose penalty drops whole features."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from distreg.arrays import Array
-from distreg.models.base import Footprint, Setting
-from distreg.models.linear_base import NON_NEGATIVE, Solution
+from distreg.models.base import COUNT, NON_NEGATIVE, Footprint, Setting
+from distreg.models.linear_base import Solution
 from distreg.models.penalised import PenalisedModel
 from distreg.models.selector import Selector
 from distreg.solvers.losses import Robust, Squared, principal_axes
@@ -109,7 +107,7 @@ class RSR(L21):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = L21._parameter_constraints | {
         "alpha": [NON_NEGATIVE, None],
-        "top_k": [Interval(Integral, 1, None, closed="left")],
+        "top_k": [COUNT],
     }
 
     def __init__(

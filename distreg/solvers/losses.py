@@ -99,8 +99,8 @@ class Loss(ABC):
 def _consensus(shares: Array, copies: list[Array]) -> Array:
     """The weighted mean of the penalties' copies of the weights."""
     mean = copies[0]
-    for share, copy in zip(shares[1:], copies[1:], strict=False):
-        mean = mean + share * (copy - copies[0])
+    for k in range(1, len(copies)):
+        mean = mean + shares[k] * (copies[k] - copies[0])
     return mean
 
 

@@ -11,7 +11,7 @@ GRAM_CONDITION_LIMIT = 1e10
 def centre(values: Array) -> tuple[Array, Array]:
     """Centred columns and their means. Constant columns become exactly zero."""
     centred = values - values[0]
-    shift = centred.mean(axis=0)
+    shift = centred.sum(axis=0) / len(centred)
     centred -= shift
     return centred, values[0] + shift
 

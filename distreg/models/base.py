@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -29,6 +29,15 @@ class PathResult(NamedTuple):
 
     predictions: Array
     converged: BoolArray
+
+
+class FoldArrays(NamedTuple):
+    """Training rows and new rows. A model may keep in `memo` what another setting can reuse."""
+
+    X: Array
+    Y: Array
+    X_new: Array
+    memo: dict[Hashable, Any]
 
 
 class Footprint(NamedTuple):
@@ -77,7 +86,7 @@ class Model(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: igno
     def with_params(self, setting: Setting) -> Self:
         """A copy of this unfitted model with other parameters; far quicker than `clone`."""
         changed = object.__new__(type(self))
-        vars(changed).update(vars(self), **setting)
+        changed.__dict__ = {**self.__dict__, **setting}
         return changed
 
     def check_combination(self) -> None:
@@ -100,6 +109,12 @@ class Model(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: igno
         A setting overrides some of `path_params`. Settings that pose the same problem are solved
         once.
         """
+
+    def predict_folds(
+        self, folds: Sequence[FoldArrays], settings: Sequence[Setting]
+    ) -> Iterator[PathResult]:
+        """`predict_path` on each fold, for a model to override where it can share work."""
+        return (self.predict_path(X, Y, X_new, settings) for X, Y, X_new, _ in folds)
 
     @abstractmethod
     def footprint(self, n: int, d: int, q: int, settings: Sequence[Setting]) -> Footprint:

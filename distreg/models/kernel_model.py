@@ -1,5 +1,6 @@
 """What kernel ridge and MMR share: the kernel, its landmarks and prediction."""
 
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -8,8 +9,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from distreg.arrays import Array, IntArray
 from distreg.errors import DistregError
-from distreg.models.base import COUNT, POSITIVE, Footprint, Model
-from distreg.solvers.kernels import KERNELS, Kernel, mean_distance
+from distreg.models.base import COUNT, POSITIVE, FoldArrays, Footprint, Model, PathResult, Setting
+from distreg.solvers.kernels import KERNELS, Kernel, exponential, exponents, mean_distance
 
 
 class KernelModel(Model):
@@ -35,6 +36,22 @@ class KernelModel(Model):
     def predict_arrays(self, X: Array) -> Array:
         kernel = Kernel(self.kernel, self.width_, self.dictionary_, self.landmarks_)
         return kernel.apply(X, self.dual_coef_) + self.intercept_
+
+    def predict_folds(
+        self, folds: Sequence[FoldArrays], settings: Sequence[Setting]
+    ) -> Iterator[PathResult]:
+        for X, Y, X_new, memo in folds:
+            if not self._keeps_distances(*X.shape):
+                yield self.predict_path(X, Y, X_new, settings)
+                continue
+            if self.kernel not in memo:
+                memo[self.kernel] = exponents(self.kernel, X, X_new)
+            K, K_new = (exponential(part / self.bandwidth) for part in memo[self.kernel])
+            yield self.with_params({"kernel": "precomputed"}).predict_path(K, Y, K_new, settings)
+
+    def _keeps_distances(self, n: int, d: int) -> bool:
+        """On wide data they cost more than the solver, and take less room than the features."""
+        return self.kernel in ("rbf", "laplacian") and self._dictionary_size(n) == n <= d
 
     def _dictionary_size(self, n: int) -> int:
         return min(n, int(self.n_landmarks or n))
@@ -63,7 +80,8 @@ class KernelModel(Model):
         m = self._dictionary_size(n)
         per_feature = 5e-10 if self.kernel == "laplacian" else 5e-11
         seconds = n * m * (5e-9 + per_feature * d + 5e-11 * columns)
-        return Footprint(seconds, 8 * (3 * n * d + 2048 * m + (7 * m + 2 * n) * columns))
+        kept = 8 * n**2 * self._keeps_distances(n, d)  # as for five folds
+        return Footprint(seconds, 8 * (3 * n * d + kept + 2048 * m + (7 * m + 2 * n) * columns))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,14 +1,14 @@
 """What all linear estimators share: `coef_`, `intercept_`, and paths of distinct problems."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from distreg.arrays import Array
-from distreg.models.base import Model, PathResult, Setting
+from distreg.models.base import FoldArrays, Model, PathResult, Setting
 
 
 class Solution(NamedTuple):
@@ -52,6 +52,12 @@ class PathModel(LinearModel):
         The settings are distinct, and each has a value for every one of `solver_params()`.
         """
 
+    def solve_folds(
+        self, folds: Sequence[FoldArrays], settings: Sequence[Setting]
+    ) -> Iterable[Sequence[Solution]]:
+        """`solve_path` on each fold."""
+        return (self.solve_path(fold.X, fold.Y, settings) for fold in folds)
+
     def solver_params(self) -> frozenset[str]:
         """The path parameters on which a `Solution` depends."""
         return self.path_params
@@ -65,6 +71,10 @@ class PathModel(LinearModel):
         self, X: Array, Y: Array, settings: Sequence[Setting]
     ) -> tuple[Sequence[Solution], list[int]]:
         """The solutions of the distinct problems among `settings`, and which each setting has."""
+        distinct, chosen = self._distinct(settings)
+        return self.solve_path(X, Y, distinct), chosen
+
+    def _distinct(self, settings: Sequence[Setting]) -> tuple[list[Setting], list[int]]:
         names = sorted(self.solver_params())
         own = [(name, getattr(self, name)) for name in names]
         places: dict[tuple[Any, ...], int] = {}
@@ -72,8 +82,7 @@ class PathModel(LinearModel):
             places.setdefault(tuple([given.get(*default) for default in own]), len(places))
             for given in settings
         ]
-        distinct = [dict(zip(names, values, strict=True)) for values in places]
-        return self.solve_path(X, Y, distinct), chosen
+        return [dict(zip(names, values, strict=True)) for values in places], chosen
 
     def fit_arrays(self, X: Array, Y: Array) -> None:
         (solution,), _ = self.solve_distinct(X, Y, [{}])
@@ -89,9 +98,15 @@ class PathModel(LinearModel):
     def predict_path(
         self, X: Array, Y: Array, X_new: Array, settings: Sequence[Setting]
     ) -> PathResult:
-        solutions, chosen = self.solve_distinct(X, Y, settings)
-        predictions = self.predict_solutions(X, Y, X_new, settings, solutions, chosen)
-        return PathResult(predictions, np.array([s.converged for s in solutions])[chosen])
+        return next(self.predict_folds([FoldArrays(X, Y, X_new, {})], settings))
+
+    def predict_folds(
+        self, folds: Sequence[FoldArrays], settings: Sequence[Setting]
+    ) -> Iterator[PathResult]:
+        distinct, chosen = self._distinct(settings)
+        for (X, Y, X_new, _), found in zip(folds, self.solve_folds(folds, distinct), strict=True):
+            predictions = self.predict_solutions(X, Y, X_new, settings, found, chosen)
+            yield PathResult(predictions, np.array([s.converged for s in found])[chosen])
 
     def predict_solutions(
         self,
@@ -103,6 +118,8 @@ class PathModel(LinearModel):
         chosen: list[int],
     ) -> Array:
         """Settings × new rows × Q, where setting i has `solutions[chosen[i]]`."""
-        predicted = X_new @ np.hstack([solution.weights for solution in solutions])
+        predicted: Array = X_new @ np.concatenate(
+            [solution.weights for solution in solutions], axis=1
+        )
         predicted += np.concatenate([solution.intercept for solution in solutions])
         return predicted.reshape(len(X_new), len(solutions), -1).swapaxes(0, 1)[chosen]

@@ -1,27 +1,43 @@
 """The estimator over the solver for a loss and a list of norms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from distreg.arrays import Array
-from distreg.models.base import COUNT, NON_NEGATIVE, POSITIVE, Footprint, Setting
+from distreg.models.base import COUNT, NON_NEGATIVE, POSITIVE, FoldArrays, Footprint, Setting
 from distreg.models.linear_base import PathModel, Solution
-from distreg.solvers.admm import Stop
-from distreg.solvers.losses import Loss
+from distreg.solvers.admm import Fits, Stop
+from distreg.solvers.losses import Loss, Squared
 from distreg.solvers.norms import ROW_SUM, Norm
 from distreg.solvers.penalised import solve_penalised
 from distreg.solvers.problem import BATCH_SIZE, Problem
 
 # The first norm has `alpha` and `strength`, the second `alpha_rank` and `strength_rank`.
 SUFFIXES = ("", "_rank")
+# Folds that hold fewer numbers than this, data and solver states, are quicker in one batch.
+_TOGETHER_BELOW = 1_000_000
 
 
 def resolved_alphas(settings: Sequence[Setting], suffix: str, alpha_max: float) -> list[float]:
     """Each setting's absolute penalty: its strength, where it has one, overrides its alpha."""
     alpha, strength = f"alpha{suffix}", f"strength{suffix}"
     return [float(s[alpha] if s[strength] is None else s[strength] * alpha_max) for s in settings]
+
+
+def _alphas(problem: Problem, settings: Sequence[Setting]) -> Array:
+    norms = zip(SUFFIXES, problem.alpha_max.tolist(), strict=False)
+    return np.array([resolved_alphas(settings, *norm) for norm in norms])
+
+
+def _solutions(problem: Problem, alphas: Array, fits: Fits) -> list[Solution]:
+    limits = problem.alpha_max.tolist()
+    columns = {"objective_": fits.objectives.tolist(), "n_iter_": fits.iterations.tolist()}
+    for suffix, own, limit in zip(SUFFIXES, alphas.tolist(), limits, strict=False):
+        columns |= {f"alpha{suffix}_": own, f"alpha{suffix}_max_": [limit] * len(own)}
+    fitted = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return list(map(Solution, fits.weights.mT, fits.intercepts, fits.pulls, fits.converged, fitted))
 
 
 class PenalisedModel(PathModel):
@@ -59,24 +75,24 @@ class PenalisedModel(PathModel):
         self.max_iter = max_iter
 
     def solve_path(self, X: Array, Y: Array, settings: Sequence[Setting]) -> Sequence[Solution]:
-        problem = Problem(X, Y, self._loss, self._norms)
-        limits = dict(zip(SUFFIXES, problem.alpha_max.tolist(), strict=False))
-        alphas = {suffix: resolved_alphas(settings, suffix, limits[suffix]) for suffix in limits}
-        fits = solve_penalised(
-            problem, np.array(list(alphas.values())), Stop(self.tol, self.max_iter)
-        )
-        return [
-            Solution(
-                fits.weights[i].T,
-                fits.intercepts[i],
-                fits.pulls[i],
-                fits.converged[i],
-                {"objective_": float(fits.objectives[i]), "n_iter_": int(fits.iterations[i])}
-                | {f"alpha{suffix}_": alphas[suffix][i] for suffix in limits}
-                | {f"alpha{suffix}_max_": limits[suffix] for suffix in limits},
-            )
-            for i in range(len(settings))
-        ]
+        return self._solve([(X, Y)], settings)[0]
+
+    def solve_folds(
+        self, folds: Sequence[FoldArrays], settings: Sequence[Setting]
+    ) -> Iterable[Sequence[Solution]]:
+        (n, d), q = folds[0].X.shape, folds[0].Y.shape[1]
+        numbers = len(folds) * d * (n + 20 * q * len(settings))
+        if self._loss is Squared and numbers < _TOGETHER_BELOW:
+            return self._solve([fold[:2] for fold in folds], settings)
+        return super().solve_folds(folds, settings)
+
+    def _solve(
+        self, data: Sequence[tuple[Array, Array]], settings: Sequence[Setting]
+    ) -> list[list[Solution]]:
+        problems = [Problem(X, Y, self._loss, self._norms) for X, Y in data]
+        alphas = [_alphas(problem, settings) for problem in problems]
+        found = solve_penalised(problems, alphas, Stop(self.tol, self.max_iter))
+        return list(map(_solutions, problems, alphas, found))
 
     def footprint(self, n: int, d: int, q: int, settings: Sequence[Setting]) -> Footprint:
         rank, problems = min(n, d), self.count_problems(settings)

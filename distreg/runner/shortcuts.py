@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 
 def _replaced(owner: str, **values: Any) -> AbstractContextManager[Any]:
-    return patch.multiple(owner, create=True, **values)
+    return patch.multiple(owner, create=True, **values)  # type: ignore[no-any-return]
 
 
 def _nothing(*_: Any, **__: Any) -> None:

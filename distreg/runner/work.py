@@ -86,14 +86,18 @@ def _refit(
         return {"fits": fits}
 
     model = scorer.recipe.model.with_params(choices[0].params)
-    model.fit_arrays(fold.X, fold.Y)
+    X, Y, *_ = fold.arrays
+    model.fit_arrays(X, Y)
     fitted = FittedModel(fold.preprocessor, model)
     if unit.kind == Kind.STABILITY:
         return {"selected": np.flatnonzero(fitted.support_).tolist()}
     predicted = _finite(fitted.predict(new)) if len(test) else observed
     if unit.kind == Kind.PERMUTATION:
         return {"score": float(mean_rrmse(observed, predicted, scorer.Y.mean(axis=0)))}
-    fits[0] |= describe(fitted, fold.X) | {"predicted": predicted, "converged": model.converged_}
+    fits[0] |= describe(fitted, X) | {
+        "predicted": predicted,
+        "converged": model.converged_,
+    }
     if unit.kind == Kind.FOLD and workload.wants_importance[unit.recipe]:
         fits[0]["importance"] = permutation_importance(fitted, new, observed, workload.seed)
     return {
@@ -122,7 +126,7 @@ def _predict_sweep(
     fold: Fold, scorer: Scorer, choices: list[Choice], fits: list[dict[str, Any]]
 ) -> None:
     """Refit all swept values that chose the same proposed setting as one path."""
-    recipe = scorer.recipe
+    recipe, (X, Y, X_new, _) = scorer.recipe, fold.arrays
     for name in {trial_name(choice.proposed) for choice in choices}:
         places = [i for i, choice in enumerate(choices) if trial_name(choice.proposed) == name]
         model = recipe.model.with_params(choices[places[0]].proposed)
@@ -130,14 +134,11 @@ def _predict_sweep(
         for place, setting, predicted, converged in zip(
             places, path, *fold.predict_path(model, path), strict=True
         ):
-            if np.isnan(
-                predicted
-            ).any():  # a path passes over tied rankings, but a fold needs an answer
+            # A path passes over tied rankings, but a fold needs an answer.
+            if np.isnan(predicted).any():
                 refitted = model.with_params(setting)
-                refitted.fit_arrays(fold.X, fold.Y)
-                predicted = fold.preprocessor.restore(
-                    refitted.predict_arrays(fold.X_new), fold.baseline
-                )
+                refitted.fit_arrays(X, Y)
+                predicted = fold.preprocessor.restore(refitted.predict_arrays(X_new), fold.baseline)
             fits[place] |= {
                 "predicted": _finite(predicted),
                 "converged": converged,

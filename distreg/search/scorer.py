@@ -1,7 +1,8 @@
 """Scoring settings on the inner folds."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from distreg.analysis.scores import mean_rrmse
 from distreg.arrays import Array
 from distreg.layout import Layout
-from distreg.models.base import Model, PathResult, Setting
+from distreg.models.base import FoldArrays, Model, PathResult, Setting
 from distreg.search.folds import Split
 from distreg.search.preprocess import Preprocessor
 from distreg.search.recipe import Recipe
@@ -40,19 +41,22 @@ class Fold(NamedTuple):
     """Training and held-out rows as a model sees them."""
 
     preprocessor: Preprocessor
-    X: Array
-    Y: Array
-    X_new: Array
+    arrays: FoldArrays
     baseline: Array
 
     @classmethod
     def learn(cls, inputs: Array, Y: Array, layout: Layout, new: Array) -> "Fold":
         preprocessor, X, targets = Preprocessor.learn(inputs, Y, layout)
-        return cls(preprocessor, X, targets, preprocessor.features(new), preprocessor.baseline(new))
+        arrays = FoldArrays(X, targets, preprocessor.features(new), {})
+        return cls(preprocessor, arrays, preprocessor.baseline(new))
+
+    def restored(self, result: PathResult) -> PathResult:
+        """In the targets' own units."""
+        predictions = self.preprocessor.restore(result.predictions, self.baseline)
+        return PathResult(predictions, result.converged)
 
     def predict_path(self, model: Model, path: Sequence[Setting]) -> PathResult:
-        predictions, converged = model.predict_path(self.X, self.Y, self.X_new, path)
-        return PathResult(self.preprocessor.restore(predictions, self.baseline), converged)
+        return self.restored(next(model.predict_folds([self.arrays], path)))
 
 
 class Scorer:
@@ -75,28 +79,33 @@ class Scorer:
             folds.append(Fold.learn(inputs[train], self.Y[train], layout, inputs[held_out]))
         return folds
 
-    def _predict(self, fold: Fold, setting: Setting, errors: dict[int, str]) -> PathResult:
-        """Solve the path. Settings that raise are entered in `errors` and predict NaN."""
-        path = self.recipe.path
+    def _predict(self, setting: Setting, errors: dict[int, str]) -> Iterator[PathResult]:
+        """Each fold's path. After a failure, the folds that are left go one by one."""
+        path, done = self.recipe.path, 0
+        with suppress(Exception):
+            model = self.recipe.model.with_params(setting)
+            for result in model.predict_folds([fold.arrays for fold in self._folds], path):
+                yield self._folds[done].restored(result)
+                done += 1
+        for fold in self._folds[done:]:
+            yield self._around_failures(fold, setting, range(len(path)), errors)
 
-        def solve(indices: list[int]) -> None:
-            try:
-                model = self.recipe.model.with_params(setting)
-                part = fold.predict_path(model, [path[i] for i in indices])
-                result.predictions[indices], result.converged[indices] = part
-            except MemoryError:  # the machine's fault, not the setting's: never store it as a score
-                raise
-            except Exception as error:
-                if len(indices) == 1:
-                    errors[indices[0]] = f"{type(error).__name__}: {error}"
-                else:
-                    solve(indices[: len(indices) // 2])
-                    solve(indices[len(indices) // 2 :])
-
-        shape = (len(path), *fold.baseline.shape)
-        result = PathResult(np.full(shape, np.nan), np.ones(len(path), dtype=bool))
-        solve(list(range(len(path))))
-        return result
+    def _around_failures(
+        self, fold: Fold, setting: Setting, part: range, errors: dict[int, str]
+    ) -> PathResult:
+        """Solve `part` of the path. Settings that raise are entered in `errors` and predict NaN."""
+        try:
+            model = self.recipe.model.with_params(setting)
+            return fold.predict_path(model, self.recipe.path[part.start : part.stop])
+        except MemoryError:  # the machine's fault, not the setting's: never store it as a score
+            raise
+        except Exception as error:
+            if len(part) == 1:
+                errors[part.start] = f"{type(error).__name__}: {error}"
+                return PathResult(np.full((1, *fold.baseline.shape), np.nan), np.ones(1, bool))
+        halves = part[: len(part) // 2], part[len(part) // 2 :]
+        solved = (self._around_failures(fold, setting, half, errors) for half in halves)
+        return PathResult(*map(np.concatenate, zip(*solved, strict=True)))
 
     def score(
         self, setting: Setting, hopeless: Callable[[int, float], bool] | None = None
@@ -106,16 +115,15 @@ class Scorer:
         total, converged = np.zeros(size), np.ones(size, dtype=bool)
         errors: dict[int, str] = {}
         trial, kept = Trial([np.nan] * size, []), []
-        for number, (fold, (_, held_out)) in enumerate(zip(self._folds, self.splits, strict=True)):
-            result = self._predict(fold, setting, errors)
-            mean = fold.preprocessor.target_scaling.mean
-            total += mean_rrmse(self.Y[held_out], result.predictions, mean)
+        for number, result in enumerate(self._predict(setting, errors)):
+            mean = self._folds[number].preprocessor.target_scaling.mean
+            total += mean_rrmse(self.Y[self.splits[number][1]], result.predictions, mean)
             converged &= result.converged
             if size * self.Y.nbytes < _KEEP_BYTES:
                 kept.append(result.predictions)
             if not np.isfinite(total).any():
                 break
-            trial.progress.append(float(np.nanmin(total)) / (number + 1))
+            trial.progress.append(float(np.fmin.reduce(total)) / (number + 1))
             if hopeless and hopeless(number, trial.progress[-1]) and number + 1 < len(self.splits):
                 trial.pruned = True
                 break
@@ -129,12 +137,11 @@ class Scorer:
 
     def out_of_fold(self, setting: Setting, index: int) -> Array:
         """Each training row's held-out prediction under `setting` and the path's `index`."""
-        _, name, kept = self._best
+        paths: Iterable[Array]
+        _, name, paths = self._best
+        if name != trial_name(setting):  # the whole path, as a warm start changes the last digits
+            paths = (result.predictions for result in self._predict(setting, {}))
         predicted = np.full(self.Y.shape, np.nan)
-        for number, (_, held_out) in enumerate(self.splits):
-            if name == trial_name(setting):
-                predicted[held_out] = kept[number][index]
-            else:  # the whole path again: a warm start changes the last digits
-                result = self._predict(self._folds[number], setting, {})
-                predicted[held_out] = result.predictions[index]
+        for (_, held_out), path in zip(self.splits, paths, strict=True):
+            predicted[held_out] = path[index]
         return predicted

@@ -127,6 +127,7 @@ def admm(
             if len(done) == len(places):
                 return fits, certificates
             left = np.flatnonzero(~converged)
+            loss = loss.narrowed(left)
             places, radii, steps = places[left], radii[:, left], steps[:, left]
             states, earlier, anchors, images, duals = (
                 [stack[left] for stack in group]

@@ -106,15 +106,31 @@ class Kernel:
         """Turn inner products with the first landmarks into the kernel, in place."""
         inner -= half_norms[:, None]
         inner -= self._half_norms[: inner.shape[1]]
-        return _decay(inner, 2 / self.width)
+        return self._decay(inner, 2 / self.width)
 
     def _laplacian(self, X: Array, rows: Array) -> Array:
         from scipy.spatial.distance import cdist
 
-        return _decay(np.asarray(cdist(X, rows, "cityblock"), dtype=float), -1 / self.width)
+        return self._decay(np.asarray(cdist(X, rows, "cityblock"), dtype=float), -1 / self.width)
+
+    def _decay(self, values: Array, factor: float) -> Array:
+        values *= factor
+        return exponential(values)
 
 
-def _decay(values: Array, factor: float) -> Array:
-    values *= factor
+class _Exponents(Kernel):
+    def _decay(self, values: Array, factor: float) -> Array:
+        values *= factor
+        return values
+
+
+def exponents(kind: str, X: Array, X_new: Array) -> tuple[Array, Array]:
+    """The logarithm of the kernel at bandwidth 1: of X, and of X_new, against the rows of X."""
+    kernel = _Exponents(kind, mean_distance(kind, X), X, np.arange(len(X)))
+    return kernel.among_landmarks(X), kernel(X_new)
+
+
+def exponential(values: Array) -> Array:
+    """Turn exponents into a kernel, in place."""
     np.clip(values, LOWEST_EXPONENT, 0, out=values)
     return np.exp(values, out=values)

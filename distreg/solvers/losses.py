@@ -5,11 +5,11 @@ X (N × d) and Y (Q × N) are centred. Losses are sums over subjects, not means.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
-from distreg.arrays import Array
+from distreg.arrays import Array, IntArray
 from distreg.solvers.median import geometric_median
 from distreg.solvers.norms import ROW_SUM, Norm, inner, row_norms, times
 
@@ -58,7 +58,11 @@ class Loss(ABC):
         products = Y @ X
         self.moments = products @ self.axes
         self.products = self.moments if rotate else products
-        self.of_zero = float(self.value(Y[None])[0])
+        self.of_zero: Array = self.value(Y[None])[0]
+
+    def narrowed(self, left: IntArray) -> Self:
+        """The loss for the problems at `left`, once the others have converged."""
+        return self
 
     def to_axes(self, weights: Array) -> Array:
         return weights if self.rotate else times(weights, self.axes)

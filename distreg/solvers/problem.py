@@ -43,7 +43,7 @@ class Problem:
         self._gradient = (multiplier @ self.X)[None]
         self.alpha_max = np.concatenate([norm.dual(self._gradient) for norm in norms]) / len(X)
         # Without a norm on the rows, nothing is lost on X's principal axes, of which there are ≤ N.
-        self._rotate = ROW_SUM not in norms
+        self.rotate = ROW_SUM not in norms
         self.zero = Start(
             np.zeros(self._gradient.shape),
             (self.Y - self._intercept[:, None])[None],
@@ -60,21 +60,24 @@ class Problem:
         self, X: Array, strengths: Array, start: Start, stop: Stop
     ) -> Iterator[tuple[slice, Fits, Array]]:
         """Solve the columns of `strengths` in batches, on X: all or some of the features."""
-        loss, problems = self.loss(X, self.Y, self._rotate), strengths.shape[1]
-        rows = (len(loss.spectrum) if self._rotate else X.shape[1]) + len(X) * len(loss.blocks)
+        loss, problems = self.loss(X, self.Y, self.rotate), strengths.shape[1]
+        rows = (len(loss.spectrum) if self.rotate else X.shape[1]) + len(X) * len(loss.blocks)
         batches = -(-problems * len(self.Y) * rows // BATCH_SIZE)
         size = -(-problems // batches)
         for first in range(0, problems, size):
             batch = slice(first, first + size)
             own = Start(*(part if len(part) == 1 else part[batch] for part in start))
-            yield batch, *self._solve_batch(loss, X, strengths[:, batch], own, stop)
+            radii, states, steps = self.begin(loss, X, strengths[:, batch], own)
+            fits, certificates = admm(loss, self.norms, radii, states, steps, stop)
+            yield batch, self.on_features(loss, fits), certificates
 
-    def _solve_batch(
-        self, loss: Loss, X: Array, strengths: Array, start: Start, stop: Stop
-    ) -> tuple[Fits, Array]:
+    def begin(
+        self, loss: Loss, X: Array, strengths: Array, start: Start
+    ) -> tuple[Array, list[Array], Array]:
+        """The radii, states and steps with which ADMM sets out from `start`."""
         radii = strengths * (len(X) * self.alpha_max[:, None])
         weights, gradients = start.weights, times(start.multipliers, X)
-        if self._rotate:
+        if self.rotate:
             weights, gradients = times(weights, loss.axes), times(gradients, loss.axes)
         curvature = self._curvature * loss.spectrum.sum() / weights.shape[2]
         steps = np.full((len(radii) + len(loss.blocks), radii.shape[1]), self._curvature)
@@ -87,8 +90,11 @@ class Problem:
             gradients = gradients - share
         if loss.blocks:
             states.append(start.residuals + start.multipliers / steps[-1, :, None, None])
-        fits, certificates = admm(loss, self.norms, radii, states, steps, stop)
-        if self._rotate:
-            weights = times(fits.weights, loss.axes.T)
-            fits = fits._replace(weights=weights, pulls=np.zeros_like(weights[:, 0]))
-        return fits, certificates
+        return radii, states, steps
+
+    def on_features(self, loss: Loss, fits: Fits) -> Fits:
+        """Turn what ADMM found back from the principal axes, if it worked on those."""
+        if not self.rotate:
+            return fits
+        weights = times(fits.weights, loss.axes.T)
+        return fits._replace(weights=weights, pulls=np.zeros_like(weights[:, 0]))

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from distreg.models.base import FoldArrays
 from distreg.models.selector import Selector
 from distreg.models.table import MODELS
 from distreg.search.defaults import default_spec
@@ -132,6 +133,47 @@ def test_a_path_equals_separate_fits(name, shape):
         np.testing.assert_allclose(predicted, expected, atol=1e-6, err_msg=str(setting))
     again = model.predict_path(X, Y, X_new, settings)
     np.testing.assert_array_equal(again.predictions, path.predictions)
+
+
+def assert_folds_equal_paths(model, folds, settings):
+    for fold, together in zip(folds, model.predict_folds(folds, settings), strict=True):
+        alone = model.predict_path(*fold[:3], settings)
+        np.testing.assert_allclose(together.predictions, alone.predictions, atol=1e-8)
+        np.testing.assert_array_equal(together.converged, alone.converged)
+
+
+def some_folds(shapes):
+    return [
+        FoldArrays(*data(n, d, seed=seed), data(5, d, seed=9)[0], {})
+        for seed, (n, d) in enumerate(shapes)
+    ]
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    "shapes",
+    [[(40, 8), (41, 8), (39, 8)], [(15, 35), (15, 35)], [(15, 35), (16, 35)], [(40, 8), (40, 7)]],
+    ids=["tall", "wide", "unequal ranks", "unequal features"],
+)
+def test_folds_together_equal_each_alone(name, shapes):
+    model = MODELS[name]()
+    assert_folds_equal_paths(model, some_folds(shapes), some_settings(model))
+
+
+@pytest.mark.parametrize("name", ["group_lasso", "trace_norm"])
+def test_a_fold_with_nothing_to_solve_leaves_the_others_in_place(name):
+    folds, model = some_folds([(40, 8)] * 3), MODELS[name]()
+    folds[1].Y[:] = 1
+    assert_folds_equal_paths(model, folds, some_settings(model))
+
+
+@pytest.mark.parametrize("name", ["kernel_ridge", "mmr"])
+def test_distances_kept_on_wide_folds_serve_every_bandwidth_and_kernel(name):
+    folds = some_folds([(15, 35), (16, 35)])
+    for kernel, bandwidth, landmarks in product(["rbf", "laplacian", "linear"], [0.1, 4], [99, 8]):
+        model = MODELS[name](kernel=kernel, bandwidth=bandwidth, n_landmarks=landmarks)
+        assert_folds_equal_paths(model, folds, [{"strength": 0.1}, {"strength": 0.01}])
+    assert set(folds[0].memo) == {"rbf", "laplacian"}
 
 
 @pytest.mark.parametrize("name", MODELS)

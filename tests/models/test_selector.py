@@ -63,9 +63,9 @@ def test_one_ranking_serves_every_k_and_ridge_alpha():
     solved = []
 
     class Counting(GroupLasso):
-        def solve_path(self, X, Y, settings):
+        def solve_folds(self, folds, settings):
             solved.extend(settings)
-            return super().solve_path(X, Y, settings)
+            return super().solve_folds(folds, settings)
 
     X, Y = planted()
     settings = [{"top_k": k, "ridge_alpha": a} for k in (None, 2, 5) for a in (0.1, 1)]

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import KFold
+from sklearn.utils import check_X_y
 
 DATA = Path(os.environ.get("DISTREG_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SHAPES = {
@@ -24,13 +26,36 @@ class Race:
 
     `excess(ours, peer)` takes what they returned and gives how far our objective lies above the
     peer's, relative to it, at the worst setting. A peer too slow to run whole solves a sample of
-    the settings; `peer_share` is the part of the work that this is.
+    the settings; `peer_share` is the part of the work that this is. `floor` does only what ours
+    cannot leave out, and is timed where ours misses its target.
     """
 
     ours: Callable[[], object]
     peers: dict[str, Callable[[], object]]
     excess: Callable[[object, object], float]
     peer_share: float = 1.0
+    floor: Callable[[], object] | None = None
+
+
+def five_folds(X):
+    return list(KFold(5, shuffle=True, random_state=0).split(X))
+
+
+def search_floor(X, Y, core):
+    """Check the input, then for each fold and the refit scale the rows and call `core` on them."""
+    folds = [*five_folds(X), (slice(None), slice(0))]
+
+    def floor():
+        check_X_y(X, Y, multi_output=True)
+        for train, test in folds:
+            rows, new = X[train], X[test]
+            mean = rows.sum(axis=0) / len(rows)
+            rows = rows - mean
+            scale = 1 / np.sqrt(np.einsum("ij,ij->j", rows, rows) + 1e-12)
+            rows *= scale
+            core(rows, (new - mean) * scale)
+
+    return floor
 
 
 def simulate(n, d, q, seed=0):

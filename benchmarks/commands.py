@@ -10,6 +10,8 @@ import yaml
 from benchmarks.cases import raw, simulate
 
 DISTREG = [sys.executable, "-m", "distreg"]
+SIZES = ("adni", "tall")
+QUICK_MODELS = ["ridge", "group_lasso", "jwmr", "stack"]
 
 
 def write_study(folder, source, models, **more):
@@ -39,7 +41,7 @@ def seconds(*command, **options):
 def row(*cells):
     print(
         "|",
-        " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells),
+        " | ".join(f"{float(f'{c:.3g}'):g}" if isinstance(c, float) else str(c) for c in cells),
         "|",
         flush=True,
     )

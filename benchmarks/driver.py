@@ -1,8 +1,7 @@
-"""The driver's cost per unit on a plan of 10,000 units: python -m benchmarks.driver."""
+"""The driver's cost per unit on a plan of 10,000 units."""
 
-import tempfile
 import time
-from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.commands import header, row, write_study
 from distreg.console import plain_console
@@ -24,31 +23,20 @@ def driver_cpu(plan, out):
         bundles.add(trial.trial_id)
         collect(self, iteration, trials, trial, result)
 
-    Collector.on_trial_result = counting
-    with store.locked():
+    with patch.object(Collector, "on_trial_result", counting), store.locked():
         adopt(plan, store, console)
         compute(plan, plan.units, store, console, lambda: None, None, None)
-    Collector.on_trial_result = collect
     assert not store.missing(plan.units)
     return marks[-1] - marks[0], len(bundles), len(marks)
 
 
-def main():
+def driver(folder):
     header("plan", "units", "Tune trials", "reports", "driver CPU, s", "per unit, ms")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        # Real units with the results of ADNI's size; ridge keeps the workers' share short.
-        start = time.perf_counter()
-        plan = make_plan(write_study(folder, (804, 12, 7), ["ridge"], cv={"repeats": 1000}))
-        planning = time.perf_counter() - start
-        cpu, bundles, reports = driver_cpu(plan, folder / "bundled")
-        row("bundled", len(plan.units), bundles, reports, cpu, 1000 * cpu / len(plan.units))
-        plan = make_plan(write_study(folder, (804, 12, 7), ["ridge"], cv={"repeats": 50}))
-        schedule.bundle_seconds = lambda *_: 0
+    # Real units with the results of ADNI's size; ridge keeps the workers' share short.
+    plan = make_plan(write_study(folder, (804, 12, 7), ["ridge"], cv={"repeats": 1000}))
+    cpu, bundles, reports = driver_cpu(plan, folder / "bundled")
+    row("bundled", len(plan.units), bundles, reports, cpu, 1000 * cpu / len(plan.units))
+    plan = make_plan(write_study(folder, (804, 12, 7), ["ridge"], cv={"repeats": 50}))
+    with patch.object(schedule, "bundle_seconds", lambda *_: 0):
         cpu, bundles, reports = driver_cpu(plan, folder / "single")
-        row("one unit a trial", len(plan.units), bundles, reports, cpu, 1000 * cpu / bundles)
-    print(f"\nPlanning the 10,000 units took {planning:.1f} s.")
-
-
-if __name__ == "__main__":
-    main()
+    row("one unit a trial", len(plan.units), bundles, reports, cpu, 1000 * cpu / bundles)

@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 from himalaya.kernel_ridge import KernelRidgeCV
+from scipy.linalg.lapack import dposv
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import KFold
 
-from benchmarks.cases import Race
+from benchmarks.cases import Race, five_folds, search_floor
 from benchmarks.mmr_algorithm1 import algorithm_1, fitted_objective
 from distreg import MMR, KernelRidge, Search
 
@@ -24,7 +24,7 @@ def rbf(rows, X):
 
 def kernel_ridge(X, Y):
     """One bandwidth, as himalaya searches only the penalty: 5 folds of 20 alphas and the refit."""
-    folds = list(KFold(5, shuffle=True, random_state=0).split(X))
+    folds = five_folds(X)
     n = len(X)
 
     def ours():
@@ -54,7 +54,13 @@ def kernel_ridge(X, Y):
         # At the optimum the weights are the residuals over the shift.
         return objective((Y - fitted) / shift) / objective(peer.dual_coef_) - 1
 
-    return Race(ours, {"himalaya KernelRidgeCV": himalaya}, excess)
+    def kernels_and_cholesky(rows, new):
+        K = np.exp(rows @ rows.T / X.shape[1])
+        np.exp(new @ rows.T / X.shape[1])
+        dposv(K.T, K[:, : Y.shape[1]], overwrite_a=True)
+
+    floor = search_floor(X, Y, kernels_and_cholesky)
+    return Race(ours, {"himalaya KernelRidgeCV": himalaya}, excess, floor=floor)
 
 
 def mmr_grid(X, Y):

@@ -51,7 +51,7 @@ def _ridges(A, B, row_penalties, column_penalties):
     return np.array([_solve(gram, rows + shift, moments[k]) for k, shift in columns]).T
 
 
-def reweighted_path(X, Y, penalties):
+def reweighted_path(X, Y, penalties, steps):
     """Reweighted least squares for the robust loss, for each (alpha, alpha_rank) of `penalties`.
 
     The trace norm is reweighted by (WᵀW)^(-1/2), on the side of the targets: on the side of the
@@ -63,7 +63,7 @@ def reweighted_path(X, Y, penalties):
     for alpha, alpha_rank in sorted(penalties):
         sizes, singular = (values + REOPENED * values.max() for values in (sizes, singular))
         distances, previous = distances + REOPENED * Y.std(), np.inf
-        for _ in range(MAX_STEPS):
+        for _ in range(steps):
             trust = 1 / distances
             x_mean, y_mean = trust @ X / trust.sum(), trust @ Y / trust.sum()
             root = np.sqrt(trust / n)[:, None]

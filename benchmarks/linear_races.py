@@ -7,10 +7,14 @@ import numpy as np
 import skglm
 from himalaya.ridge import RidgeCV
 from sklearn.linear_model import MultiTaskLassoCV, lasso_path
-from sklearn.model_selection import KFold
 
-from benchmarks.cases import Race
-from benchmarks.linear_baselines import objective, proximal_gradient_path, reweighted_path
+from benchmarks.cases import Race, five_folds, search_floor
+from benchmarks.linear_baselines import (
+    MAX_STEPS,
+    objective,
+    proximal_gradient_path,
+    reweighted_path,
+)
 from distreg import L21, LRR, RLRSS, RSR, GroupLasso, Ridge, Search, TraceNorm
 
 RIDGE_ALPHAS = np.geomspace(1e-4, 1e3, 20)
@@ -20,12 +24,14 @@ RSR_STRENGTHS = np.geomspace(1, 0.3, 6)[1:]
 LARGE = 80_000
 
 
-def _folds(X):
-    return list(KFold(5, shuffle=True, random_state=0).split(X))
-
-
 def _is_large(X):
     return X.shape[1] > len(X) / 2 and X.size > LARGE
+
+
+def _floor(X, Y):
+    return search_floor(
+        X, Y, lambda A, _: np.linalg.eigh(A.T @ A if len(A) > len(A.T) else A @ A.T)
+    )
 
 
 def _quietly(call):
@@ -37,13 +43,13 @@ def _quietly(call):
 
 
 def _search(name, alphas, X, Y):
-    folds = _folds(X)
+    folds = five_folds(X)
     return _quietly(lambda: Search(name, space={"alpha": alphas}, cv=folds).fit(X, Y))
 
 
 def ridge(X, Y):
     """5 folds of 20 alphas, and the refit."""
-    n, folds = len(X), _folds(X)
+    n, folds = len(X), five_folds(X)
 
     def himalaya():
         options = {"local_alpha": False}
@@ -56,7 +62,7 @@ def ridge(X, Y):
         return Ridge(alpha).fit(X, Y).objective_ / theirs - 1
 
     ours = _search("ridge", RIDGE_ALPHAS, X, Y)
-    return Race(ours, {"himalaya RidgeCV": _quietly(himalaya)}, excess)
+    return Race(ours, {"himalaya RidgeCV": _quietly(himalaya)}, excess, floor=_floor(X, Y))
 
 
 def group_lasso(X, Y):
@@ -65,7 +71,7 @@ def group_lasso(X, Y):
     On large inputs the path ends at 1% of alpha_max, as is usual where features are many, and the
     peers solve one fold, which counts as a fifth of their work.
     """
-    large, folds = _is_large(X), _folds(X)
+    large, folds = _is_large(X), five_folds(X)
     strengths = STRENGTHS ** (2 / 3) if large else STRENGTHS
     alphas = strengths * GroupLasso(strength=1).fit(X, Y).alpha_max_
 
@@ -112,14 +118,15 @@ def group_lasso(X, Y):
         }
     skglm_path(*centred(train), alphas[:3])  # compiles it
     peers = {name: _quietly(call) for name, call in peers.items()}
-    return Race(_search("group_lasso", alphas, X, Y), peers, excess, 0.2 if large else 1)
+    ours = _search("group_lasso", alphas, X, Y)
+    return Race(ours, peers, excess, 0.2 if large else 1, _floor(X, Y))
 
 
 def path_race(model, strengths, X, Y):
     """One path on all rows.
 
     On large inputs the peer solves a stretch from the middle, and its cold start there counts as
-    one more setting.
+    one more setting. With thousands of targets too it is stopped early, which understates our lead.
     """
     settings = [{"strength": strength} for strength in strengths]
     robust, targets = not isinstance(model, TraceNorm), X if isinstance(model, RSR) else Y
@@ -135,7 +142,7 @@ def path_race(model, strengths, X, Y):
 
     def peer():
         if robust:
-            return reweighted_path(X, targets, penalties)
+            return reweighted_path(X, targets, penalties, 300 if targets.size > 1e6 else MAX_STEPS)
         return proximal_gradient_path(X, Y, [alpha for _, alpha in penalties], model.tol)
 
     def excess(ours, theirs):

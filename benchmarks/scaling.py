@@ -1,22 +1,17 @@
-"""Time and memory at ADNI's size and at ten times the subjects: python -m benchmarks.scaling."""
+"""Time and memory at ADNI's size and at ten times the subjects."""
 
 import resource
-import sys
-import tempfile
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import raw
-from benchmarks.commands import DISTREG, header, row, seconds, write_study
+from benchmarks.commands import DISTREG, QUICK_MODELS, SIZES, header, row, seconds, write_study
 from distreg import MMR, Search
 from distreg.models.table import MODELS
-
-SIZES = ("adni", "tall")
 
 
 def search_cost(model, size):
@@ -47,7 +42,7 @@ def stage_seconds(size, folder):
     def distreg(*arguments):
         return seconds(*DISTREG, *arguments)[0]
 
-    models, out = ["ridge", "group_lasso", "jwmr", "stack"], folder / "out"
+    models, out = QUICK_MODELS, folder / "out"
     file = write_study(folder, size, models)
     study, start = load_study(file), time.perf_counter()
     load_cohort(study.data, study.cv)
@@ -70,15 +65,8 @@ def stage_seconds(size, folder):
     return times
 
 
-def stages():
-    with tempfile.TemporaryDirectory() as scratch:
-        usual, tall = (stage_seconds(size, Path(scratch) / size) for size in SIZES)
+def stages(folder):
+    usual, tall = (stage_seconds(size, folder / size) for size in SIZES)
     header("stage", "804, s", "8,040, s", "growth")
     for name in usual:
         row(name, usual[name], tall[name], f"{tall[name] / usual[name]:.1f}x")
-
-
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ("searches", "stages"):
-        {"searches": searches, "stages": stages}[part]()
-        print()

@@ -1,22 +1,25 @@
-"""Time every solver beside its peers: python -m benchmarks.solvers [--work W] [--inputs I]."""
+"""Every solver beside its peers."""
 
-import argparse
 import time
-from importlib import import_module
+from collections import defaultdict
 
 from threadpoolctl import threadpool_limits
 
+from benchmarks import jwmr_races, kernel_races, linear_races
 from benchmarks.cases import DATA, REAL_SETS, SHAPES, standardised
+from benchmarks.commands import header, row
 
-# Each maps a row's name to a function of (X, Y) that returns a Race, or None where it cannot run.
-MODULES = ("linear_races", "kernel_races", "jwmr_races")
+# Each maps a row's name to a function of (X, Y) that returns a Race.
+RACES = linear_races.RACES | kernel_races.RACES | jwmr_races.RACES
+INPUTS = [*SHAPES, *REAL_SETS * DATA.is_dir()]
 EQUAL_OBJECTIVE = 1e-4
+TARGET = 2
 
 
 def best_time(call):
-    """The best of up to five calls, stopping after a second, and what the call returned."""
+    """The best of up to 20 calls, stopping after a second, and what the call returned."""
     times = []
-    while len(times) < 5 and sum(times) < 1:
+    while len(times) < 20 and sum(times) < 1:
         start = time.perf_counter()
         value = call()
         times.append(time.perf_counter() - start)
@@ -31,33 +34,23 @@ def run_race(race):
     return ours, fastest, peers[fastest][0] / race.peer_share, excess
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--modules", nargs="+", default=MODULES)
-    parser.add_argument("--work", nargs="+", help="only these rows")
-    parser.add_argument("--inputs", nargs="+", default=[*SHAPES, *REAL_SETS * DATA.is_dir()])
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    races = {k: v for m in args.modules for k, v in import_module(f"benchmarks.{m}").RACES.items()}
-    print("| work | input | ours, s | fastest peer | peer, s | ratio | objective excess |")
-    print("| --- " * 7 + "|")
-    worse = 0
+def races(works, inputs, seed):
+    """Print each race and then all ratios. Return those in which our objective is the higher."""
+    header("work", "input", "ours, s", "fastest peer", "peer, s", "ratio", "excess", "floor, s")
+    ratios, worse = defaultdict(list), []
     with threadpool_limits(1):
-        for work in args.work or races:
-            for name in args.inputs:
-                race = races[work](*standardised(name, args.seed))
-                if race is None:
-                    continue
+        for work in works:
+            for name in inputs:
+                race = RACES[work](*standardised(name, seed))
                 ours, peer, theirs, excess = run_race(race)
-                worse += not excess <= EQUAL_OBJECTIVE
-                print(
-                    f"| {work} | {name} | {ours:.3g} | {peer} | {theirs:.3g} "
-                    f"| {theirs / ours:.1f}x | {excess:.0e} |",
-                    flush=True,
-                )
-    if worse:
-        raise SystemExit(f"Our objective is above a peer's in {worse} rows.")
-
-
-if __name__ == "__main__":
-    main()
+                ratio, missed = theirs / ours, theirs / ours < TARGET
+                floor = best_time(race.floor)[0] if missed and race.floor else ""
+                row(work, name, ours, peer, theirs, ratio, f"{excess:.0e}", floor)
+                shown = f"{ratio:.{0 if ratio >= 20 else 2 if 1.9 < ratio < TARGET else 1}f}"
+                ratios[work].append(f"**{shown}**" if missed else shown)
+                worse += [f"{work} on {name}"] * (not excess <= EQUAL_OBJECTIVE)
+    print()
+    header("work", *inputs)
+    for work, cells in ratios.items():
+        row(work, *cells)
+    return worse

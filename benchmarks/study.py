@@ -1,12 +1,9 @@
-"""Whole studies through the command line: python -m benchmarks.study [PART...]."""
+"""Whole studies through the command line."""
 
 import json
 import os
 import statistics
 import sys
-import tempfile
-from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
@@ -16,6 +13,7 @@ from distreg.models.table import MODELS
 from distreg.runner.embedded import private_ray_environment
 
 PEER = [sys.executable, "-m", "benchmarks.study_peers"]
+EQUAL = 1.005  # GridSearchCV's penalties scale with the outer fold's size, not the inner one's
 
 
 def peer_seconds(how, folder, *size):
@@ -32,14 +30,17 @@ def run(study, out, *options):
 def peers(size, folder):
     grids = GRIDS[size]
     study = write_study(folder, "adni", {name: {"space": grid} for name, grid in grids.items()})
-    ours = run(study, "out")
+    ours = statistics.median(run(study, out) for out in ("out", "out2", "out3"))
     rrmse = pd.read_csv(folder / "out" / "scores.csv").groupby("model")["rrmse"].mean()
     header(f"{size} grids", "seconds", "ratio", *grids)
     row("distreg run", ours, "", *(f"{rrmse[name]:.4f}" for name in grids))
+    worse = []
     for how in ("gridsearch", "tune"):
         theirs, printed = peer_seconds(how, folder, size)
         scores = json.loads(printed.splitlines()[-1])
         row(how, theirs, f"{theirs / ours:.1f}x", *(f"{scores[name]:.4f}" for name in grids))
+        worse += [f"{name} by {how}" for name in grids if rrmse[name] > EQUAL * scores[name]]
+    return worse
 
 
 def overhead(folder):
@@ -69,12 +70,3 @@ def computing_seconds(out):
     return max(ends.values()) - min(
         end - unpack(f.read_bytes())["seconds"] for f, end in ends.items()
     )
-
-
-PARTS = {"overhead": overhead, **{size: partial(peers, size) for size in GRIDS}, "workers": workers}
-
-if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
-        with tempfile.TemporaryDirectory() as scratch:
-            PARTS[part](Path(scratch))
-        print()

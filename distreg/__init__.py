@@ -22,7 +22,7 @@ _HOMES = {
     "Search": "search.estimator",
     "EdgeWarning": "search.estimator",
     "run": "runner.entry",
-    "IncompleteStudy": "runner.driver",
+    "IncompleteStudy": "errors",
     "load_model": "final.model",
     "DistregError": "errors",
 }

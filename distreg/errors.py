@@ -4,10 +4,26 @@ import shlex
 import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from distreg.analysis.tables import Tables
 
 
 class DistregError(ValueError):
     """A problem with the user's input or environment. The command line prints only its text."""
+
+
+class IncompleteStudy(DistregError):
+    """Some units failed or are missing. `tables` holds the results of the models that finished."""
+
+    def __init__(self, problems: list[str], tables: "Tables") -> None:
+        listed = "".join(f"\n  {problem}" for problem in problems)
+        super().__init__(
+            f"the study is incomplete.{listed}\nThe other results are written. "
+            "Run it again to retry only what is missing."
+        )
+        self.tables = tables
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

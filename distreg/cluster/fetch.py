@@ -11,10 +11,10 @@ from distreg.cluster.offer import FETCHED, READY, SHARED
 from distreg.errors import DistregError
 from distreg.files import replacing
 from distreg.report.paths import PAGE
-from distreg.runner.outputs import refuse_foreign_files, set_aside
+from distreg.runner.folder import refuse_foreign_files, set_aside
 from distreg.runner.store import Store
 from distreg.tracking.mirror import Mirror
-from distreg.tracking.settings import load_tracking, mlflow_folder
+from distreg.tracking.settings import Tracking, load_tracking, mlflow_folder
 
 
 def _marks(out: Path) -> set[str]:
@@ -75,25 +75,33 @@ def move_in(fetched: Path, to: Path) -> None:
                 path.replace(draft)
 
 
-def fetch(cluster: Cluster, out: Path, to: Path, study_folder: Path | None) -> None:
-    tracking, existed = load_tracking(study_folder, to), to.exists()
+def _copy(cluster: Cluster, out: Path, to: Path) -> bool:
+    """False if there was nothing to copy, as the folder is shared."""
+    existed = to.exists()
     prepare(to)
     try:
         with tempfile.TemporaryDirectory(prefix=".distreg-", dir=to) as fetched:
-            copied = _download(cluster, out, to, Path(fetched))
-            if copied:
+            if copied := _download(cluster, out, to, Path(fetched)):
                 move_in(Path(fetched), to)
+            return copied
     finally:
         if not existed and not any(to.iterdir()):
             to.rmdir()
-    print(f"Fetched to {to}" if copied else f"This machine shares {to} with the cluster.")
-    if not (to / PAGE).exists():
-        print("The study has not finished, so it has no tables or report yet.")
-        return
-    print(f"Report on this machine: {to / PAGE}")
-    mlflow_folder(to).mkdir(exist_ok=True)
-    tracking.remember(to)
-    if tracking.database(to) and (copied or tracking.tracking_uri):
-        with Store(to).locked():
-            for line in Mirror(to, tracking).finish():
-                print(line)
+
+
+def fetch(cluster: Cluster, out: Path, to: Path, study_folder: Path | None) -> None:
+    tracking = load_tracking(study_folder, to)
+    # The job has written to a server itself. For a local database, MLflow loads during the copy.
+    with Mirror(to, tracking if tracking.database(to) else Tracking(enabled=False)) as mirror:
+        copied = _copy(cluster, out, to)
+        print(f"Fetched to {to}" if copied else f"This machine shares {to} with the cluster.")
+        if not (to / PAGE).exists():
+            print("The study has not finished, so it has no tables or report yet.")
+            return
+        print(f"Report on this machine: {to / PAGE}")
+        mlflow_folder(to).mkdir(exist_ok=True)
+        tracking.remember(to)
+        if tracking.database(to) and (copied or tracking.tracking_uri):
+            with Store(to).locked():
+                for line in mirror.finish():
+                    print(line)

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from distreg.cluster.parcel import Parcel, keep_from_workers, unpacked
-from distreg.errors import DistregError
+from distreg.errors import DistregError, IncompleteStudy
+from distreg.runner.entry import run
 from distreg.runner.places import results_folder
 from distreg.runner.store import Store
 
@@ -25,9 +26,6 @@ def _point_back(store: Store, parcel: Parcel) -> None:
 
 def run_parcel(out: Path) -> None:
     with unpacked() as parcel:
-        from distreg.runner.driver import IncompleteStudy
-        from distreg.runner.entry import run
-
         keep_from_workers()
         os.environ.update(parcel.environment)
         try:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from distreg.report.paths import INDEX
-from distreg.runner.outputs import OUTPUTS
+from distreg.runner.folder import OUTPUTS
 from distreg.runner.places import results_folder
 from distreg.runner.store import Store
 

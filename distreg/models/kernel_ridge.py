@@ -99,7 +99,7 @@ class KernelRidge(KernelModel):
     ) -> tuple[Array, Array]:
         """Each setting's alpha, and the weights: landmarks × settings × Q."""
         K = kernel.among_landmarks(X)
-        variance = abs(K.diagonal().mean() - K.mean())
+        variance = abs(K.trace() - K.sum() / len(K)) / len(K)
         if variance <= 1e-14 * abs(K[0, 0]):  # All subjects alike.
             variance = 1.0
         alphas = np.array([self._alpha(setting, variance) for setting in settings])

@@ -34,7 +34,7 @@ def _send_own_modules_by_value(plan: Plan) -> None:
             cloudpickle.register_pickle_by_value(module)
 
 
-def _useful_cores(plan: Plan, units: list[Unit], cpus: int | None) -> int:
+def useful_cores(plan: Plan, units: list[Unit], cpus: int | None) -> int:
     """An embedded Ray starts a worker on each core it gets, so it gets none that must stay idle."""
     recipes = (plan.workload.recipes[unit.recipe] for unit in units)
     parts = sum(recipe.trials if recipe.independent_trials else 1 for recipe in recipes)
@@ -70,7 +70,7 @@ def compute(
         schedule = Schedule(units, plan.workload.recipes, store, tally.advance)
         note_activity()
         with (
-            ray_session(name, address, _useful_cores(plan, units, cpus), data_bytes) as scratch,
+            ray_session(name, address, useful_cores(plan, units, cpus), data_bytes) as scratch,
             ThreadPoolExecutor(1) as meanwhile,
         ):
             from distreg.runner.tuning import run_on_tune

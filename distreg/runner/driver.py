@@ -10,17 +10,13 @@ from rich.console import Console
 from distreg import __version__
 from distreg.analysis.results import Results
 from distreg.analysis.tables import Tables
-from distreg.errors import DistregError
+from distreg.errors import IncompleteStudy
 from distreg.final.state import library_of
 from distreg.report.terminal import print_outcome
 from distreg.runner.compute import compute
+from distreg.runner.folder import refuse_foreign_files, set_aside
 from distreg.runner.memory import check_this_machine
-from distreg.runner.outputs import (
-    keep_matplotlib_out_of_home,
-    refuse_foreign_files,
-    set_aside,
-    write_data,
-)
+from distreg.runner.outputs import keep_matplotlib_out_of_home, write_data
 from distreg.runner.plan import Plan, make_plan
 from distreg.runner.session import is_embedded
 from distreg.runner.store import Store
@@ -28,18 +24,6 @@ from distreg.study import StudyLike
 from distreg.tracking.mirror import Mirror
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "pandas", "optuna", "ray", "mlflow")
-
-
-class IncompleteStudy(DistregError):
-    """Some units failed or are missing. `tables` holds the results of the models that finished."""
-
-    def __init__(self, problems: list[str], tables: Tables) -> None:
-        listed = "".join(f"\n  {problem}" for problem in problems)
-        super().__init__(
-            f"the study is incomplete.{listed}\nThe other results are written. "
-            "Run it again to retry only what is missing."
-        )
-        self.tables = tables
 
 
 def _versions(plan: Plan) -> dict[str, str]:
@@ -101,7 +85,7 @@ def drive(
 ) -> Tables:
     plan, store = make_plan(study), Store(out)
     refuse_foreign_files(out)
-    with store.locked():
+    with store.locked(), mirror:  # in this order, so that the mirror stops under the lock
         missing = store.missing(plan.units)
         if missing and is_embedded(address):
             check_this_machine(missing, plan.workload.inputs.nbytes)
@@ -111,14 +95,11 @@ def drive(
             f"{len(plan.workload.inputs):,} rows, {len(plan.roster.feature_names):,} features; "
             f"{len(missing):,} of {len(plan.units):,} units to compute."
         )
-        try:
-            if missing:
-                mirror.refresh()  # so that the study shows as running before any model is done
-                compute(plan, missing, store, console, mirror.refresh, address, cpus)
-            results, tables = publish(store, mirror)
-            tracking_lines = mirror.finish()
-        finally:
-            mirror.abort()  # while the folder is still ours
+        if missing:
+            mirror.refresh()  # so that the study shows as running before any model is done
+            compute(plan, missing, store, console, mirror.refresh, address, cpus)
+        results, tables = publish(store, mirror)
+        tracking_lines = mirror.finish()
     _conclude(console, results, tables, out, tracking_lines)
     return tables
 

@@ -29,10 +29,7 @@ def run(
     Raises `IncompleteStudy` if any unit failed.
     """
     folder = results_folder(Path(out))
-    mirror = Mirror(folder, load_tracking(study_folder(study), folder))
-    try:
+    with Mirror(folder, load_tracking(study_folder(study), folder)) as mirror:
         from distreg.runner.driver import drive
 
         return drive(study, folder, mirror, plain_console(quiet), address, cpus)
-    finally:
-        mirror.abort()

@@ -1,9 +1,7 @@
 """Writing the files that users read, all of which follow from the store."""
 
 import os
-import shutil
 import tempfile
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -12,46 +10,14 @@ from threadpoolctl import threadpool_limits
 from distreg.analysis.conformal import half_widths
 from distreg.analysis.results import ModelResults, Results
 from distreg.analysis.tables import Tables, build_tables
-from distreg.errors import DistregError
 from distreg.files import write_atomically
 from distreg.final.model import FORMAT
-from distreg.final.paths import MODELS, model_file
+from distreg.final.paths import model_file
 from distreg.packing import pack
 from distreg.report.export import write_tables
-from distreg.report.paths import FIGURES, LATEX, PAGE, SHAREABLE_PAGE
 from distreg.runner.collect import Work, collect
 from distreg.runner.store import Store
 from distreg.runner.units import Kind
-
-OUTPUTS = [
-    *(f"{table.name}.csv" for table in fields(Tables)),
-    *(PAGE, SHAREABLE_PAGE, FIGURES, LATEX, MODELS),
-]
-
-
-def refuse_foreign_files(out: Path) -> None:
-    """Never write over files that distreg did not make."""
-    if out.exists() and not out.is_dir():
-        raise DistregError(f"{out} is a file; --out needs a folder.")
-    if not any((out / "store").glob("id-*")):
-        for name in OUTPUTS:
-            if (out / name).exists():
-                raise DistregError(
-                    f"{out} already holds {name}, which the results would replace. "
-                    "Choose another folder."
-                )
-
-
-def set_aside(out: Path, label: str) -> Path | None:
-    """Move the outputs of an earlier version of the study out of the way, and say where to."""
-    present = [name for name in OUTPUTS if (out / name).exists()]
-    if not present:
-        return None
-    earlier = out / "earlier" / label
-    earlier.mkdir(parents=True, exist_ok=True)
-    for name in present:
-        shutil.move(out / name, earlier / name)
-    return earlier
 
 
 def _write_model(

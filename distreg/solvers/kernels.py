@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from distreg.arrays import Array, IntArray
+from distreg.solvers.ridge import centre
 
 KERNELS = ("rbf", "laplacian", "linear", "precomputed")
 BLOCK_ROWS = 128
@@ -19,11 +20,10 @@ def _near_origin(X: Array) -> tuple[Array | None, Array, Array]:
     Distances come from inner products, which lose digits far from the origin. Standardised rows
     are near enough as they are, and then the origin is None.
     """
-    norms, centre = np.vecdot(X, X), X.mean(axis=0)
-    if centre @ centre <= norms.mean() / 2:
+    norms, total = np.vecdot(X, X), X.sum(axis=0)
+    if total @ total <= len(X) * norms.sum() / 2:
         return None, X, norms / 2
-    origin = X[0] + (X - X[0]).mean(axis=0)  # Exact in constant columns.
-    moved = X - origin
+    moved, origin = centre(X)
     return origin, moved, np.vecdot(moved, moved) / 2
 
 
@@ -32,8 +32,8 @@ def mean_distance(kind: str, X: Array) -> float:
     n = len(X)
     if kind == "rbf":
         _, moved, half_norms = _near_origin(X)
-        centre = moved.mean(axis=0)
-        return float(4 * half_norms.mean() - 2 * centre @ centre) or 1.0
+        mean = moved.sum(axis=0) / n
+        return float(4 * half_norms.sum() / n - 2 * mean @ mean) or 1.0
     if kind == "laplacian":
         below = np.arange(1.0, n)
         gaps = np.diff(np.sort(X, axis=0), axis=0).sum(axis=1)
@@ -132,5 +132,5 @@ def exponents(kind: str, X: Array, X_new: Array) -> tuple[Array, Array]:
 
 def exponential(values: Array) -> Array:
     """Turn exponents into a kernel, in place."""
-    np.clip(values, LOWEST_EXPONENT, 0, out=values)
+    values.clip(LOWEST_EXPONENT, 0, out=values)
     return np.exp(values, out=values)

@@ -1,4 +1,4 @@
-"""(K + shift·I) c = Y for a symmetric K and many shifts, without eigenvectors."""
+"""(K + shift·I) c = Y for a symmetric K and many shifts."""
 
 import numpy as np
 from scipy.linalg import lapack, solve, solve_banded
@@ -18,6 +18,10 @@ def solve_shifted(K: Array, Y: Array, shifts: Array) -> Array:
         # The last works in place, so that a single fit holds the kernel once.
         solved = [_by_cholesky(K.copy(), Y, shift) for shift in shifts[:-1]]
         return np.stack([*solved, _by_cholesky(K, Y, shifts[-1])], axis=1)
+    if Y.shape[1] * len(shifts) >= 2 * len(K):  # so many solutions cost more than eigenvectors
+        values, vectors = np.linalg.eigh(K)
+        scaled = (vectors.T @ Y)[:, None] / (values[:, None] + shifts)[:, :, None]
+        return np.reshape(vectors @ scaled.reshape(len(K), -1), scaled.shape)
     if len(K) >= KRYLOV_FROM and (found := _by_krylov(K, Y, shifts)) is not None:
         return found
     return _by_tridiagonal(K, Y, shifts)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Self
 from urllib.parse import urlsplit
 
 import psutil
@@ -90,6 +91,12 @@ class Mirror:
                 "OPENBLAS_NUM_THREADS": "1",
             },
         )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.abort()
 
     def refresh(self) -> None:
         """Ask for what has finished so far to be mirrored, and return at once."""

@@ -45,7 +45,7 @@ def audit_new_values(
         [(int(at), cells[:, at]) for at in np.flatnonzero(cells.any(axis=0))]
         for cells in suspects.beyond_bounds(values, bounds)
     )
-    way_out = "If the values are real, `distreg predict --no-audit` accepts them."
+    way_out = "If the values are real, pass `--no-audit`, or in Python `audit=False`."
     _stop(columns, names, coded, sized, "empty the cells that hold {}", way_out)
 
 

@@ -53,8 +53,8 @@ class Encoder(BaseModel):
             for suffix in [f"={level}" for level in self.levels.get(name, ())] or [""]
         ]
 
-    def inputs(self, frame: "DataFrame") -> Array:
+    def inputs(self, frame: "DataFrame", audit: bool = True) -> Array:
         """One row of inputs for each row of `frame`, with the columns of `Cohort.inputs`."""
         from distreg.data.new import frame_inputs
 
-        return frame_inputs(frame, self)
+        return frame_inputs(frame, self, audit)

@@ -73,13 +73,13 @@ def load_new(
     )
 
 
-def frame_inputs(frame: pd.DataFrame, encoder: Encoder) -> Array:
+def frame_inputs(frame: pd.DataFrame, encoder: Encoder, audit: bool) -> Array:
     table = frame_table(frame, "The table")
     # The caller expects an answer for each row, empty ones too.
     table = replace(table, rows=np.arange(len(frame)))
     columns = Columns([with_aliases(table, encoder.conventions.aliases)], encoder.conventions)
     _require(columns, encoder)
-    return _inputs(columns, encoder, audit=True, notes=[])
+    return _inputs(columns, encoder, audit, notes=[])
 
 
 def _require(columns: Columns, encoder: Encoder) -> None:

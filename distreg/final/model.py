@@ -39,11 +39,13 @@ class FinalModel:
             predictions = np.stack([member.predict(inputs) for member in self.members])
         return self.blend.apply(predictions) if self.blend else predictions[0]
 
-    def predict(self, table: "pd.DataFrame", level: float | None = None) -> "pd.DataFrame":
+    def predict(
+        self, table: "pd.DataFrame", level: float | None = None, *, audit: bool = True
+    ) -> "pd.DataFrame":
         """One column per target and, with `level`, its interval's `_lower` and `_upper` ends."""
         import pandas as pd
 
-        predicted = self.predict_inputs(self.encoder.inputs(table))
+        predicted = self.predict_inputs(self.encoder.inputs(table, audit))
         columns: dict[str, Any] = dict(zip(self.targets, predicted.T, strict=True))
         if level is not None:
             for target, width in zip(

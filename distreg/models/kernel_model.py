@@ -10,7 +10,14 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from distreg.arrays import Array, IntArray
 from distreg.errors import DistregError
 from distreg.models.base import COUNT, POSITIVE, FoldArrays, Footprint, Model, PathResult, Setting
-from distreg.solvers.kernels import KERNELS, Kernel, exponential, exponents, mean_distance
+from distreg.solvers.kernels import (
+    KERNELS,
+    WITH_WIDTH,
+    Kernel,
+    exponential,
+    exponents,
+    mean_distance,
+)
 
 
 class KernelModel(Model):
@@ -51,7 +58,7 @@ class KernelModel(Model):
 
     def _keeps_distances(self, n: int, d: int) -> bool:
         """On wide data they cost more than the solver, and take less room than the features."""
-        return self.kernel in ("rbf", "laplacian") and self._dictionary_size(n) == n <= d
+        return self.kernel in WITH_WIDTH and self._dictionary_size(n) == n <= d
 
     def _dictionary_size(self, n: int) -> int:
         return min(n, int(self.n_landmarks or n))

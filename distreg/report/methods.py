@@ -36,7 +36,7 @@ def _design(results: Results) -> Iterator[str]:
         design += f", each holding out one level of {cv.leave_out},"
     elif cv.folds:
         design += f", given by the column {cv.folds},"
-    design += f" and {cv.inner} inner folds"
+    design += f" and {cv.inner_folds(outer)} inner folds"
     yield (
         design
         + (f", repeated {cv.repeats} times" if cv.repeats > 1 else "")

@@ -17,6 +17,7 @@ from distreg.runner.compute import compute
 from distreg.runner.folder import refuse_foreign_files, set_aside
 from distreg.runner.memory import check_this_machine
 from distreg.runner.outputs import keep_matplotlib_out_of_home, write_data
+from distreg.runner.places import in_job
 from distreg.runner.plan import Plan, make_plan
 from distreg.runner.session import is_embedded
 from distreg.runner.store import Store
@@ -70,7 +71,8 @@ def publish(store: Store, mirror: Mirror | None = None) -> tuple[Results, Tables
 def _conclude(
     console: Console, results: Results, tables: Tables, out: Path, tracking: list[str]
 ) -> None:
-    print_outcome(console, results, tables, out, tracking)
+    where = ["The paths above are on the cluster's head."] * in_job()
+    print_outcome(console, results, tables, out, tracking + where)
     if results.problems:
         raise IncompleteStudy(results.problems, tables)
 

@@ -24,7 +24,7 @@ def print_check(console: Console, plan: Plan) -> None:
         repeats, folds = len(workload.outer[name]), workload.outer[name].max() + 1
         console.print(
             f"Target set {name}: {len(target_set.rows):,} rows, {repeats} × {folds} outer and "
-            f"{workload.inner} inner folds; {', '.join(target_set.targets)}."
+            f"{plan.study.cv.inner_folds(folds)} inner folds; {', '.join(target_set.targets)}."
         )
     for note in roster.notes:
         console.print(note)

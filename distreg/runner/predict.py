@@ -92,6 +92,8 @@ def predict(
             parts.append(pd.DataFrame({"id": ids, **labels, **columns}))
     notes = [f"{step.step}: {step.left_out:,} rows left out." for step in new.flow if step.left_out]
     notes += new.notes + ["The model was fitted on simulated data."] * plan["study"]["simulated"]
+    if any(np.isinf(part["upper"]).any() for part in parts):
+        notes.append(f"The study is too small for --level {level:g}, so intervals are infinite.")
     people = [next(iter(columns.values())) for columns in (new.id_columns, roster.id_columns)]
     if scores and spec.id and (seen := len(set(people[0]) & set(people[1]))):
         notes.append(

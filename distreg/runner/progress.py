@@ -62,10 +62,9 @@ class Tally:
         self.bar.update(self.task, advance=seconds, description=count)
         if self.bar.disable and time.monotonic() - self.logged_at > _LOG_EVERY:
             self.logged_at = time.monotonic()
-            remaining = self.bar.tasks[0].time_remaining
-            self.console.print(
-                count + (f", {timedelta(seconds=remaining)} left" if remaining else "")
-            )
+            task = self.bar.tasks[0]
+            eta = f", {timedelta(seconds=task.time_remaining)} left" if task.time_remaining else ""
+            self.console.print(f"{count}, {task.percentage:.0f}% of the work{eta}")
         if ended:
             self.units_left[unit.target_set, unit.model] -= 1
             if not self.units_left[unit.target_set, unit.model]:

@@ -11,11 +11,13 @@ from sklearn.base import clone, is_classifier
 
 from distreg.errors import DistregError, nearest
 from distreg.models.base import Model, Setting
+from distreg.models.kernel_model import KernelModel
 from distreg.models.plugin import Plugin, import_estimator
 from distreg.models.table import MODELS, NAMES
 from distreg.search.defaults import TOP_K, default_spec, ready_models
 from distreg.search.parameters import checked_space, parameters_of
 from distreg.search.space import ModelSpec, Range, Sampler, Space
+from distreg.solvers.kernels import WITH_WIDTH
 
 DEFAULT_TRIALS = 30
 MAX_SETTINGS = 1_000_000
@@ -96,6 +98,8 @@ def _model_and_defaults(model: Any, spec: ModelSpec) -> tuple[Model, ModelSpec]:
     name = spec.estimator or spec.model or model
     if name in MODELS:
         return MODELS[name](), default_spec(name)
+    if name == "stack":
+        raise DistregError("the stack blends a study's other models; list it under `models`.")
     if name not in ready_models() and "." not in name:
         known = sorted({*MODELS, *ready_models(), "stack"})
         raise DistregError(
@@ -119,6 +123,14 @@ def _overridden(given: Mapping[str, Any]) -> set[str]:
     """Parameters that leave the space when `given` are fixed. A strength is its penalty too."""
     masks = {_STRENGTHS[name] for name in given if name in _STRENGTHS}
     return {*given, *masks, *(name for name, mask in _STRENGTHS.items() if mask in given)}
+
+
+def _ignored(model: Model, fixed: Setting, held: Mapping[str, list[Any]]) -> set[str]:
+    """Parameters of the default space that would change nothing."""
+    if not isinstance(model, KernelModel):
+        return set()
+    kernels = held.get("kernel", [fixed.get("kernel", model.kernel)])
+    return set() if any(kernel in WITH_WIDTH for kernel in kernels) else {"bandwidth"}
 
 
 def _refuse_masked_penalties(model: Model, space: Space, named: set[str]) -> None:
@@ -153,7 +165,8 @@ def make_recipe(
         fixed = defaults.params | spec.params
         if TOP_K in prototype.path_params and (fixed | held).get(TOP_K, vars(prototype)[TOP_K]):
             space = (default_spec(TOP_K).space or {}) | space
-        space = {k: v for k, v in space.items() if k not in _overridden(spec.params | held)}
+        unused = _overridden(spec.params | held) | _ignored(prototype, fixed, held)
+        space = {k: v for k, v in space.items() if k not in unused}
     else:
         if both := spec.params.keys() & spec.space.keys():
             raise DistregError(f"{min(both)!r} is under both params and space.")

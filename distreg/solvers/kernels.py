@@ -7,7 +7,8 @@ import numpy as np
 from distreg.arrays import Array, IntArray
 from distreg.solvers.ridge import centre
 
-KERNELS = ("rbf", "laplacian", "linear", "precomputed")
+WITH_WIDTH = ("rbf", "laplacian")
+KERNELS = (*WITH_WIDTH, "linear", "precomputed")
 BLOCK_ROWS = 128
 GRAM_ROWS = 1024
 # Far below rounding error, yet clear of subnormal numbers, on which LAPACK is very slow.

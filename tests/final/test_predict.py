@@ -43,6 +43,21 @@ def test_the_stack_blends_its_members(out):
     np.testing.assert_allclose(final("stack"), blended)
 
 
+def test_python_can_accept_values_that_the_audit_stops(out):
+    model, new = distreg.load_model(out / "models" / "all" / "ridge.npz"), cohort(3, seed=1)
+    new.loc[0, "x0"] = 1e6
+    with pytest.raises(distreg.DistregError, match="audit=False"):
+        model.predict(new)
+    assert np.isfinite(model.predict(new, audit=False)).all(axis=None)
+
+
+def test_infinite_intervals_are_explained(out, tmp_path):
+    cohort(5, seed=1).to_csv(tmp_path / "new.csv", index=False)
+    for level, infinite in [(0.9, False), (0.99, True)]:
+        notes = predict(out, [tmp_path / "new.csv"], "ridge", level).notes
+        assert any("infinite" in note for note in notes) == infinite
+
+
 def test_new_targets_are_scored_and_absent_ones_are_not(out, tmp_path):
     new = cohort(50, seed=1).assign(id=lambda table: "new-" + table["id"])
     new.to_csv(tmp_path / "scored.csv", index=False)

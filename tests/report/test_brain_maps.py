@@ -145,7 +145,7 @@ def test_without_the_extra_the_note_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(draw, "find_spec", lambda name: None)
     result = drawn("LHippVol", "age")
     assert (result.figure, result.unmatched) == (None, ["age"])
-    assert "distreg[brain]" in result.note
+    assert ".[brain]" in result.note
 
 
 def test_nothing_heavy_is_imported_when_no_name_matches():

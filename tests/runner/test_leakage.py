@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from distreg import DistregError
+from distreg.report.methods import methods
 from distreg.runner.plan import make_plan
 from tests.runner.inline import run_inline
 from tests.runner.studies import cohort, mean_rrmse, study
@@ -111,6 +112,16 @@ def test_sites_are_left_out_whole_in_outer_and_inner_folds():
         assert len(set(test % 4)) == 1
         for fitted, held_out in plan.workload.inner_splits(unit, train):
             assert not set(train[fitted] % 4) & set(train[held_out] % 4)
+
+
+@pytest.mark.parametrize("sites", [2, 3, 8])
+def test_the_methods_text_gives_the_inner_folds_that_sites_allow(sites, tmp_path):
+    table = cohort().assign(site=np.arange(80) % sites)
+    given = study(table, ["ridge"], cv={"leave_out": "site", "inner": 5})
+    plan = make_plan(given)
+    unit = next(unit for unit in plan.units if unit.fold == 0)
+    used = len(plan.workload.inner_splits(unit, plan.workload.rows(unit)[0]))
+    assert f"and {used} inner folds" in str(methods(*run_inline(given, tmp_path)))
 
 
 def test_given_folds_are_kept_unless_they_tear_a_group(tmp_path):

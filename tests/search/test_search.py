@@ -169,3 +169,12 @@ def test_takes_data_frames_and_checks_their_columns(data):
 def test_refuses_a_splitter_that_tears_groups(data):
     with pytest.raises(DistregError, match="splits a group"):
         Search("ridge", cv=KFold(3)).fit(*data, groups=np.arange(90) % 10)
+
+
+def test_a_linear_kernel_searches_no_bandwidth(data):
+    assert set(Search(distreg.KernelRidge(kernel="linear")).fit(*data).best_params_) == {"strength"}
+
+
+def test_the_stack_is_only_for_studies(data):
+    with pytest.raises(DistregError, match="blends a study's other models"):
+        Search("stack").fit(*data)

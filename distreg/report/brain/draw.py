@@ -13,7 +13,7 @@ from distreg.study import ReportSpec
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_INSTALL = "Brain maps need the `brain` extra: pip install 'distreg[brain]'."
+_INSTALL = "Brain maps need the `brain` extra: in distreg's clone, pip install '.[brain]'."
 _PRELOAD_FROM = 500  # features; more are unlikely to name another atlas
 _CREDITS: dict[Atlas, str] = {
     FREESURFER: "FreeSurfer's Desikan-Killiany and subcortical labels (Desikan et al. 2006)",

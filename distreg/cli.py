@@ -197,7 +197,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks must not end a run
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # By default, searching the libraries for garbage takes a second on import and another on exit.
+    # Or the collector searches the libraries again and again as they load, and once more on exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:

@@ -87,7 +87,7 @@ class KernelModel(Model):
         m = self._dictionary_size(n)
         per_feature = 5e-10 if self.kernel == "laplacian" else 5e-11
         seconds = n * m * (5e-9 + per_feature * d + 5e-11 * columns)
-        kept = 8 * n**2 * self._keeps_distances(n, d)  # as for five folds
+        kept = 8 * n**2 * self._keeps_distances(n, d)  # five folds' distances, and one kernel
         return Footprint(seconds, 8 * (3 * n * d + kept + 2048 * m + (7 * m + 2 * n) * columns))
 
     def __sklearn_tags__(self) -> Any:

@@ -118,8 +118,6 @@ class PathModel(LinearModel):
         chosen: list[int],
     ) -> Array:
         """Settings × new rows × Q, where setting i has `solutions[chosen[i]]`."""
-        predicted: Array = X_new @ np.concatenate(
-            [solution.weights for solution in solutions], axis=1
-        )
+        predicted = X_new @ np.hstack([solution.weights for solution in solutions])
         predicted += np.concatenate([solution.intercept for solution in solutions])
         return predicted.reshape(len(X_new), len(solutions), -1).swapaxes(0, 1)[chosen]

@@ -71,7 +71,7 @@ def publish(store: Store, mirror: Mirror | None = None) -> tuple[Results, Tables
 def _conclude(
     console: Console, results: Results, tables: Tables, out: Path, tracking: list[str]
 ) -> None:
-    where = ["The paths above are on the cluster's head."] * in_job()
+    where = ["The paths above are on the cluster's head."] if in_job() else []
     print_outcome(console, results, tables, out, tracking + where)
     if results.problems:
         raise IncompleteStudy(results.problems, tables)

@@ -1,4 +1,4 @@
-"""Work that Ray does for no gain here and has no switch for. Together it is half of a short run.
+"""Work that Ray does for no gain here and has no switch for.
 
 These replace private names. Should Ray rename one, it merely does that work again.
 """

@@ -94,10 +94,7 @@ def _refit(
     predicted = _finite(fitted.predict(new)) if len(test) else observed
     if unit.kind == Kind.PERMUTATION:
         return {"score": float(mean_rrmse(observed, predicted, scorer.Y.mean(axis=0)))}
-    fits[0] |= describe(fitted, X) | {
-        "predicted": predicted,
-        "converged": model.converged_,
-    }
+    fits[0] |= describe(fitted, X) | {"predicted": predicted, "converged": model.converged_}
     if unit.kind == Kind.FOLD and workload.wants_importance[unit.recipe]:
         fits[0]["importance"] = permutation_importance(fitted, new, observed, workload.seed)
     return {

@@ -1,10 +1,11 @@
 """Time and memory at ADNI's size and at ten times the subjects."""
 
-import resource
+import re
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -21,7 +22,10 @@ def search_cost(model, size):
     with threadpool_limits(1):
         start = time.perf_counter()
         Search(model).fit(X, Y)
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    took = time.perf_counter() - start
+    # Not getrusage, whose peak starts at that of the parent process.
+    kilobytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return took, int(kilobytes) / 2**20
 
 
 def searches():

@@ -25,4 +25,4 @@ MODELS: dict[str, type[Model]] = {
 NAMES = {model: name for name, model in MODELS.items()}
 
 SOLVER_VERSION = 1
-"""Part of every unit's key. Raise it when a change alters results by more than rounding."""
+"""Part of every unit's key. Raise it when a change alters results beyond a solver's tolerance."""

@@ -13,8 +13,9 @@ from distreg.solvers.ridge import centre
 
 # Numbers in one state of one batch. The solver holds about a dozen arrays of this size.
 BATCH_SIZE = 2**20
-# The norms curve less as their penalties fall, and good steps follow about this power of them.
-STEP_POWER = 0.8
+# The norms curve less as their penalties fall, and good first steps follow a factor times a power
+# of the strength. Under the squared loss, the trace norm converges sooner from longer ones.
+FIRST_STEP, FIRST_LOW_RANK_STEP = (2.3, 0.8), (3.5, 0.65)
 
 
 class Start(NamedTuple):
@@ -81,7 +82,8 @@ class Problem:
             weights, gradients = times(weights, loss.axes), times(gradients, loss.axes)
         curvature = self._curvature * loss.spectrum.sum() / weights.shape[2]
         steps = np.full((len(radii) + len(loss.blocks), radii.shape[1]), self._curvature)
-        steps[: len(radii)] = 2.3 * curvature * strengths**STEP_POWER
+        factor, power = FIRST_LOW_RANK_STEP if self.rotate and not loss.blocks else FIRST_STEP
+        steps[: len(radii)] = factor * curvature * strengths**power
         states = []
         # Each norm takes as much of the gradient as fits into its dual ball.
         for norm, radius, step in zip(self.norms, radii, steps, strict=False):

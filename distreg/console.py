@@ -21,5 +21,9 @@ def text_table(*headers: str, text_columns: int = 1) -> Table:
     return table
 
 
+def labelled(title: str, simulated: bool) -> str:
+    return title + " (simulated data)" * simulated
+
+
 def number(value: float) -> str:
     return "" if math.isnan(value) else f"{value:.3f}"

@@ -56,9 +56,6 @@ class Study(Section):
         names = [name for name in self.models if name not in (STACK, *BASELINES)]
         return names + ["confounds"] * bool(self.data.confounds)
 
-    def labelled(self, title: str) -> str:
-        return title + " (simulated data)" * self.simulated
-
     @field_validator("models", mode="before")
     @classmethod
     def _names_alone(cls, given: Any) -> Any:

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from distreg.analysis.results import Results
 from distreg.analysis.tables import Tables, models_by_set
 from distreg.analysis.verdict import verdicts
+from distreg.console import labelled
 from distreg.files import write_atomically
 from distreg.report import paths
 from distreg.report.blocks import Block, Picture, Table, counted
@@ -80,6 +81,7 @@ def write_report(results: Results, tables: Tables, out: Path) -> None:
         "sections": shown,
         "methods": methods(results, tables),
         "counted": counted,
+        "labelled": labelled,
     }
     for name, shareable in [(paths.PAGE, False), (paths.SHAREABLE_PAGE, True)]:
         write_atomically(out / name, template.render(context, shareable=shareable))

@@ -7,7 +7,7 @@ from rich.console import Console
 from distreg.analysis.results import Results
 from distreg.analysis.tables import Tables
 from distreg.analysis.verdict import verdicts
-from distreg.console import number, text_table
+from distreg.console import labelled, number, text_table
 from distreg.report.paths import PAGE
 
 
@@ -35,7 +35,7 @@ def print_outcome(
     console: Console, results: Results, tables: Tables, out: Path, tracking: list[str]
 ) -> None:
     for target_set, verdict in verdicts(results, tables).items():
-        console.print(f"\n{results.study.labelled(target_set)}", style="bold")
+        console.print(f"\n{labelled(target_set, results.study.simulated)}", style="bold")
         table = text_table("rank", "model", "rrmse", "interval", "r2", "r", text_columns=2)
         for row in tables.summary[tables.summary["target_set"] == target_set].to_dict("records"):
             interval = f"{number(row['rrmse_low'])} to {number(row['rrmse_high'])}"

@@ -10,6 +10,7 @@ from rich.console import Console
 from distreg import __version__
 from distreg.analysis.results import Results
 from distreg.analysis.tables import Tables
+from distreg.console import labelled
 from distreg.errors import IncompleteStudy
 from distreg.final.state import library_of
 from distreg.report.terminal import print_outcome
@@ -93,7 +94,7 @@ def drive(
             check_this_machine(missing, plan.workload.inputs.nbytes)
         adopt(plan, store, console)
         console.print(
-            f"{plan.study.labelled(plan.study.name)}: "
+            f"{labelled(plan.study.name, plan.study.simulated)}: "
             f"{len(plan.workload.inputs):,} rows, {len(plan.roster.feature_names):,} features; "
             f"{len(missing):,} of {len(plan.units):,} units to compute."
         )

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from rich.console import Console
 
-from distreg.console import text_table
+from distreg.console import labelled, text_table
 from distreg.runner.memory import check_this_machine
 from distreg.runner.plan import Plan
 from distreg.runner.units import Unit
@@ -13,7 +13,7 @@ from distreg.runner.units import Unit
 
 def print_check(console: Console, plan: Plan) -> None:
     roster, workload = plan.roster, plan.workload
-    console.print(f"{plan.study.labelled(plan.study.name)}\n", style="bold")
+    console.print(f"{labelled(plan.study.name, plan.study.simulated)}\n", style="bold")
     flow = text_table("participant flow", "rows", "left out")
     for step in roster.flow:
         flow.add_row(step.step, f"{step.rows:,}", f"{step.left_out:,}" if step.left_out else "")

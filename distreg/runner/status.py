@@ -5,10 +5,9 @@ from pathlib import Path
 
 from rich.console import Console
 
-from distreg.console import text_table
+from distreg.console import labelled, text_table
 from distreg.runner.store import Store
 from distreg.runner.units import stored_units
-from distreg.study import Study
 
 _STATES = ("done", "running", "failed", "left")
 
@@ -36,8 +35,7 @@ def print_status(console: Console, out: Path) -> None:
     table = text_table("target set", "model", *_STATES, "failed settings", text_columns=2)
     for (target_set, model), own in counts.items():
         table.add_row(target_set, model, *(str(own[state]) for state in (*_STATES, "settings")))
-    study = Study.model_validate(plan["study"])
-    console.print(study.labelled(study.name))
+    console.print(labelled(plan["study"]["name"], plan["study"]["simulated"]))
     console.print(table)
     for error in list(errors)[:20]:
         console.print(error)

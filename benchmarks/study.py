@@ -13,7 +13,7 @@ from benchmarks.study_peers import GRIDS
 from distreg.models.registry import MODELS
 
 PEER = [sys.executable, "-m", "benchmarks.study_peers"]
-PAPERS_MODELS = [name for name in MODELS if name not in ("rfm", "okl")]
+PAPERS_MODELS = [name for name in MODELS if name not in ("rfm", "gaussian_process", "okl")]
 EQUAL = 1.005  # GridSearchCV's penalties scale with the outer fold's size, not the inner one's
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from distreg.errors import DistregError as DistregError
     from distreg.errors import IncompleteStudy as IncompleteStudy
     from distreg.final.model import load_model as load_model
+    from distreg.models.gaussian_process import GaussianProcess as GaussianProcess
     from distreg.models.jwmr import JWMR as JWMR
     from distreg.models.kernel_ridge import KernelRidge as KernelRidge
     from distreg.models.linear import LRR as LRR
@@ -40,6 +41,7 @@ else:
         "IncompleteStudy": "errors",
         "load_results": "report.study_results",
         "load_model": "final.model",
+        "GaussianProcess": "models.gaussian_process",
         "JWMR": "models.jwmr",
         "KernelRidge": "models.kernel_ridge",
         "LRR": "models.linear",

@@ -90,6 +90,8 @@ class KernelRidge(KernelModel):
     array([[1., 2.]])
     """
 
+    alpha: float | None
+
     separate_targets = True
     path_params = frozenset({"alpha", "strength"})
     strength_params = {"alpha": "strength"}
@@ -119,9 +121,12 @@ class KernelRidge(KernelModel):
         self.random_state = random_state
 
     def _fit_transformed(self, X: Array, Y: Array) -> None:
+        self._fit_ridge(X, Y, {})
+
+    def _fit_ridge(self, X: Array, Y: Array, setting: Setting) -> None:
         targets, mean = centre(Y)
         kernel = self._kernel_on(X)
-        alphas, weights = self._solve(kernel, X, targets, [{}])
+        alphas, weights = self._solve(kernel, X, targets, [setting])
         self._set_predictor(kernel, weights[:, 0], mean)
         self.alpha_ = float(alphas[0])
         self.n_iter_ = 1

@@ -1,6 +1,7 @@
 """The one table of built-in models."""
 
 from distreg.models.base import Model
+from distreg.models.gaussian_process import GaussianProcess
 from distreg.models.jwmr import JWMR
 from distreg.models.kernel_ridge import KernelRidge
 from distreg.models.linear import LRR, LSR, Ridge, TraceNorm
@@ -22,6 +23,7 @@ MODELS: dict[str, type[Model]] = {
     "rsr": RSR,
     "kernel_ridge": KernelRidge,
     "rfm": RFM,
+    "gaussian_process": GaussianProcess,
     "okl": OKL,
     "mmr": MMR,
     "jwmr": JWMR,

@@ -7,9 +7,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from distreg.arrays import Array
-from distreg.models.base import Footprint, Offers, PathResult, Setting
+from distreg.models.base import Footprint, PathResult, Setting
 from distreg.models.constraints import COUNT, POSITIVE, Constraints
 from distreg.models.kernel_ridge import KernelRidge
+from distreg.models.learned_metric import LearnedMetricModel
 from distreg.solvers.kernel.metric import GRADIENT_ROWS, mean_gradient_product, scaled_metric
 from distreg.solvers.linear.ridge import centre
 
@@ -19,7 +20,7 @@ class _Metric(NamedTuple):
     diagonal: Array  # d: of M
 
 
-class RFM(KernelRidge):
+class RFM(LearnedMetricModel):
     """The recursive feature machine: kernel ridge regression that learns its own metric.
 
     The kernel is exp(−‖Lᵀ(x − z)‖ / w), at first with L = I. Each round fits kernel ridge, averages
@@ -90,10 +91,7 @@ class RFM(KernelRidge):
     """
 
     kernel = "exponential"
-    offers = Offers(metric=True)
-    separate_targets = False
     path_params = KernelRidge.path_params | {"rounds"}
-    conditions: ClassVar = {}
     constraints: ClassVar[Constraints] = {
         **{name: rule for name, rule in KernelRidge.constraints.items() if name != "kernel"},
         "rounds": COUNT,
@@ -123,8 +121,8 @@ class RFM(KernelRidge):
 
     def _fit_transformed(self, X: Array, Y: Array) -> None:
         self.metric_root_, diagonal = next(islice(self._metrics(X, Y), self.rounds - 1, None))
-        super()._fit_transformed(X @ self.metric_root_, Y)
-        self.feature_importances_: Array = diagonal / diagonal.sum()
+        self._fit_ridge(X @ self.metric_root_, Y, {})
+        self.feature_importances_ = diagonal / diagonal.sum()
         self.n_iter_ = int(self.rounds)
 
     def _predict_transformed(
@@ -156,12 +154,6 @@ class RFM(KernelRidge):
 
     def _as_dictionary(self, X: Array) -> Array:
         return super()._as_dictionary(X) @ self.metric_root_
-
-    def _keeps_distances(self, n: int, d: int) -> bool:
-        return False  # they change with the metric
-
-    def shares_factorisation(self, n: int) -> bool:
-        return False  # the kernel depends on the targets
 
     def footprint(self, n: int, d: int, q: int, settings: Sequence[Setting]) -> Footprint:
         rounds, rank, m = self._values(settings, "rounds"), min(n, d), self._dictionary_size(n)

@@ -6,8 +6,10 @@ from distreg.data.cohort import Roster
 from distreg.errors import DistregError
 from distreg.study import AUTO, STACK, Study, StudyModel
 
-# Beyond this many rows OKL would use landmarks, while kernel ridge stays exact.
+# Beyond this many rows OKL's outer folds would use landmarks, while kernel ridge stays exact.
 _OKL_ROWS = 1500
+# Each feature has a length scale to learn, and adds to the cost of each step.
+_PROCESS_FEATURES = 500
 # Trees would take nearly all of the time on a larger table. Boosting fits each target alone.
 _FOREST_CELLS, _BOOSTING_TARGETS, _BOOSTING_FEATURES = 200_000, 4, 500
 # A few unlike settings of the trees, as their whole spaces would take most of the time.
@@ -24,6 +26,8 @@ def auto_models(n: int, d: int, q: int) -> dict[str, dict[str, Any]]:
     models: dict[str, dict[str, Any]] = {
         name: {} for name in ("ridge", "group_lasso", kernel, "mmr", "rfm")
     }
+    if d <= _PROCESS_FEATURES:
+        models["gaussian_process"] = {}
     if n * d <= _FOREST_CELLS:
         models["extra_trees"] = _FOREST
     if q <= _BOOSTING_TARGETS and d <= _BOOSTING_FEATURES:

@@ -14,6 +14,8 @@ MODEL_NAMES = {
     " (Zhu et al., 2015)",
     "kernel_ridge": "kernel ridge regression (Saunders et al., 1998)",
     "rfm": "a recursive feature machine (Radhakrishnan et al., 2024)",
+    "gaussian_process": "Gaussian process regression with a Matérn 3/2 kernel and a length scale"
+    " for each feature (Rasmussen and Williams, 2006)",
     "okl": "output kernel learning (Dinuzzo, 2013), as a trace norm in the kernel's space",
     "mmr": "multi-layer multi-target regression (Wang et al., 2018)",
     "jwmr": "ridge regression on features chosen by joint Wasserstein matrix regression, as"
@@ -65,6 +67,8 @@ REFERENCES = {
     "Radhakrishnan et al., 2024": "Radhakrishnan A, Beaglehole D, Pandit P, Belkin M (2024)."
     " Mechanism for feature learning in neural networks and backpropagation-free machine learning"
     " models. Science 383, 1461–1467.",
+    "Rasmussen and Williams, 2006": "Rasmussen CE, Williams CKI (2006). Gaussian Processes for"
+    " Machine Learning. MIT Press.",
     "Saunders et al., 1998": "Saunders C, Gammerman A, Vovk V (1998). Ridge regression learning"
     " algorithm in dual variables. Proceedings of ICML, 515–521.",
     "Smola and Schölkopf, 2004": "Smola AJ, Schölkopf B (2004). A tutorial on support vector"

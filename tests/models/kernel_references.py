@@ -2,10 +2,13 @@
 
 import cvxpy as cp
 import numpy as np
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from benchmarks.mmr_algorithm1 import fitted_objective
-from distreg import MMR, OKL, RFM, KernelRidge
+from distreg import MMR, OKL, RFM, GaussianProcess, KernelRidge
 
 
 def kernel_matrix(estimator, X, X_new=None):
@@ -15,6 +18,8 @@ def kernel_matrix(estimator, X, X_new=None):
         return X_new
     if estimator.kernel == "linear":
         return X_new @ X.T
+    if estimator.kernel == "matern":
+        return Matern(nu=1.5)(X_new, X)
     if estimator.kernel == "exponential":
         width = estimator.bandwidth * np.sqrt(np.mean(cdist(X, X) ** 2))
         return np.exp(-cdist(X_new, X) / width)
@@ -93,7 +98,7 @@ def rfm_metric(estimator, X, Y):
     return gradients @ gradients.T, root
 
 
-def rfm_objective(fitted, X, Y):
+def learned_metric_objective(fitted, X, Y):
     values = fitted.predict(X) - fitted.intercept_
     loss = np.sum((Y - fitted.intercept_ - values) ** 2) / len(X)
     return loss + fitted.alpha_ * np.vdot(fitted.dual_coef_, values)
@@ -103,10 +108,36 @@ def rfm_optimum(estimator, X, Y):
     return kernel_ridge_optimum(estimator, X @ rfm_metric(estimator, X, Y)[1], Y)
 
 
+def most_probable_process(X, Y):
+    """scikit-learn's process on standardised X, at the mode of its likelihood times our priors."""
+    X, d = (X - X.mean(axis=0)) / X.std(axis=0), X.shape[1]
+    kernel = ConstantKernel() * Matern(np.full(d, 2 * np.sqrt(d)), nu=1.5) + WhiteKernel(0.2)
+    process = GaussianProcessRegressor(kernel, alpha=0, optimizer=None, normalize_y=True).fit(X, Y)
+
+    def loss(logs):
+        prior = np.var(logs[1:-1]) * d / 2**2 + logs[0] ** 2 / 3**2
+        return prior / 2 - process.log_marginal_likelihood(logs)
+
+    limits = [(-9, 9)] * (d + 1) + [(-13, 2)]
+    found = minimize(loss, kernel.theta, method="SLSQP", bounds=limits, tol=1e-12)
+    return process.set_params(kernel=kernel.clone_with_theta(found.x)).fit(X, Y)
+
+
+def gaussian_process_optimum(estimator, X, Y):
+    scales = most_probable_process(X, Y).kernel_.k1.k2.length_scale * X.std(axis=0)
+    return kernel_ridge_optimum(estimator, X / scales, Y)
+
+
 CONVEX_CASES = [
+    (
+        "gaussian_process",
+        GaussianProcess(alpha=0.01, steps=500),
+        learned_metric_objective,
+        gaussian_process_optimum,
+    ),
     ("okl", OKL(alpha=0.03), okl_objective, okl_optimum),
     ("okl-exponential", OKL(alpha=1e-3, kernel="exponential"), okl_objective, okl_optimum),
-    ("rfm", RFM(alpha=0.01, feature_transform="none"), rfm_objective, rfm_optimum),
+    ("rfm", RFM(alpha=0.01, feature_transform="none"), learned_metric_objective, rfm_optimum),
     ("kernel_ridge", KernelRidge(alpha=0.01), kernel_ridge_objective, kernel_ridge_optimum),
     ("mmr", MMR(lam=3e-3, gamma=3e-3), mmr_objective, mmr_optimum),
     ("mmr-squared", MMR(lam=0.02, gamma=0.02, loss="squared"), mmr_objective, mmr_optimum),

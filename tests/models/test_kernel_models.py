@@ -6,10 +6,15 @@ from sklearn import kernel_ridge
 from sklearn.model_selection import KFold, cross_val_predict
 
 from benchmarks.cases import raw, simulate
-from distreg import MMR, OKL, RFM, DistregError, KernelRidge, Search, TraceNorm
+from distreg import MMR, OKL, RFM, DistregError, GaussianProcess, KernelRidge, Search, TraceNorm
 from distreg.models.base import FoldArrays
 from distreg.solvers.kernel.feature_transforms import apply_transform, learn_transform
-from tests.models.kernel_references import kernel_matrix, kernel_root, rfm_metric
+from tests.models.kernel_references import (
+    kernel_matrix,
+    kernel_root,
+    most_probable_process,
+    rfm_metric,
+)
 
 X, Y = simulate(150, 6, 3)
 NEW = simulate(300, 6, 3, seed=1)[0]
@@ -132,6 +137,20 @@ def test_rfm_ranks_by_the_gradients_that_differences_give(shape):
     fitted = RFM(feature_transform="none", rounds=3).fit(X, Y)
     diagonal = rfm_metric(fitted, X, Y)[0].diagonal()
     np.testing.assert_allclose(fitted.feature_importances_, diagonal / diagonal.sum(), atol=1e-5)
+
+
+def test_a_gaussian_process_predicts_as_scikit_learns_does_at_the_same_mode():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 4)) * [1, 100, 0.01, 1] + 50
+    Z = (X - X[:70].mean(axis=0)) / X[:70].std(axis=0)
+    Y = np.column_stack([np.sin(2 * Z[:, 1]), 30 * Z[:, 2] ** 2]) + rng.normal(size=(90, 2)) / 5
+    fitted, theirs = (
+        GaussianProcess(steps=500).fit(X[:70], Y[:70]),
+        most_probable_process(X[:70], Y[:70]),
+    )
+    errors = fitted.predict(X[70:]) - theirs.predict(Z[70:])
+    assert np.abs(errors / Y.std(axis=0)).max() < 1e-3
+    assert set(fitted.feature_importances_.argsort()[-2:]) == {1, 2}
 
 
 @pytest.mark.parametrize("landmarks", [None, 12])

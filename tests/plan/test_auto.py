@@ -12,11 +12,11 @@ ALWAYS = {"ridge", "group_lasso", "mmr", "rfm"}
 @pytest.mark.parametrize(
     "shape, others",
     [
-        ((600, 60, 2), {"okl", "extra_trees", "gradient_boosting"}),
-        ((600, 60, 1), {"kernel_ridge", "extra_trees", "gradient_boosting"}),
-        ((800, 93, 7), {"okl", "extra_trees"}),
+        ((600, 60, 2), {"gaussian_process", "okl", "extra_trees", "gradient_boosting"}),
+        ((600, 60, 1), {"gaussian_process", "kernel_ridge", "extra_trees", "gradient_boosting"}),
+        ((800, 93, 7), {"gaussian_process", "okl", "extra_trees"}),
         ((500, 5000, 3), {"okl"}),
-        ((40_000, 200, 2), {"kernel_ridge", "gradient_boosting"}),
+        ((40_000, 200, 2), {"gaussian_process", "kernel_ridge", "gradient_boosting"}),
     ],
 )
 def test_the_list_follows_the_shape(shape, others):
@@ -57,8 +57,9 @@ def test_it_runs_and_the_metric_ranks_a_feature_that_no_line_shows(tmp_path):
     _, tables = run_inline(study(table, "auto"), tmp_path)
     rrmse = tables.summary.set_index("model")["rrmse"]
     assert rrmse["stack"] < 0.6 * rrmse["ridge"]
-    markers = tables.markers.query("model == 'rfm'")
-    assert set(markers["feature"][:3]) == {"x0", "x1", "x4"}
-    assert set(markers["basis"]) == {"metric"}
-    assert markers["score"].sum() == pytest.approx(1)
-    assert markers["importance"].notna().all()
+    for model in ("rfm", "gaussian_process"):
+        markers = tables.markers[tables.markers["model"] == model]
+        assert set(markers["feature"][:3]) == {"x0", "x1", "x4"}
+        assert set(markers["basis"]) == {"metric"}
+        assert markers["score"].sum() == pytest.approx(1)
+        assert markers["importance"].notna().all()

@@ -28,6 +28,7 @@ SPACES = {
     "kernel_ridge": {"kernel": ["rbf", "laplacian"], "bandwidth": [0.5, 8], "strength": STRENGTHS},
     "okl": {"bandwidth": [0.5, 8], "strength": STRENGTHS},
     "mmr": {"beta": [0, 0.01], "gamma": [0, 0.01], "strength": [0.01, 0.3]},
+    "gaussian_process": {"strength": STRENGTHS},
     "rfm": {"rounds": [1, 2], "strength": STRENGTHS},
     "l21": {"strength": STRENGTHS[1:]},
     "rsr": {"strength": [0.05, 0.9], "top_k": [2]},

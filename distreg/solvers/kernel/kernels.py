@@ -8,7 +8,7 @@ from distreg.arrays import Array, IntArray
 from distreg.solvers.linear.ridge import centre
 
 WITH_WIDTH = ("rbf", "exponential", "laplacian")
-EUCLIDEAN = ("rbf", "exponential")
+EUCLIDEAN = ("rbf", "exponential", "matern")
 KERNELS = (*WITH_WIDTH, "linear", "precomputed")
 BLOCK_ROWS = 128
 GRAM_ROWS = 1024
@@ -121,7 +121,12 @@ class Kernel:
         # The root would magnify the rounding error in a distance of zero, so take that error off.
         np.subtract(-ROUNDING * self._half_norms.max(), inner, out=inner)
         np.sqrt(np.maximum(inner, 0, out=inner), out=inner)
-        return self._decay(inner, -np.sqrt(2) / self.width)
+        if self.kind == "exponential":
+            return self._decay(inner, -np.sqrt(2) / self.width)
+        polynomial = 1 + inner * (np.sqrt(6) / self.width)
+        self._decay(inner, -np.sqrt(6) / self.width)
+        inner *= polynomial
+        return inner
 
     def _laplacian(self, X: Array, rows: Array) -> Array:
         from scipy.spatial.distance import cdist

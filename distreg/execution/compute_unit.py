@@ -77,13 +77,13 @@ def perform(task: Task, workload: Workload, node: str) -> Iterator[Scored | Ende
 
 def _perform(task: Task, workload: Workload, node: str) -> Iterator[Scored | Ended]:
     start, unit = time.perf_counter(), task.unit
-    recipe, Y = workload.recipes[unit.recipe], workload.targets_of(unit)
     train, test = workload.rows(unit)
     layout, splits = workload.layout_of(unit), workload.inner_splits(unit, train)
     if unit.draws:
         record = _shared_permutations(unit, workload, (train, test), splits)
         yield Ended(replace(record, seconds=time.perf_counter() - start, node=node).packed())
         return
+    recipe, Y = workload.recipes[unit.recipe], workload.targets_of(unit)
     # The scorer is given the training rows and nothing else.
     scorer = Scorer(recipe, workload.inputs_of(unit, train), Y[train], layout, splits)
     first = first_scorer(scorer)

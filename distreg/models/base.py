@@ -104,6 +104,9 @@ class Model(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):  # type: igno
     separate_targets: ClassVar[bool] = False
     """Whether a target's predictions are the same whichever others are fitted with it."""
 
+    costly_penalties: ClassVar[bool] = False
+    """Whether each penalty of a path takes iterations of its own for each set of targets."""
+
     falls_with_rows: ClassVar[str] = ""
     """A costly parameter whose best value falls as the rows grow, if there is one."""
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-import numpy as np
-
 from distreg.arrays import Array
 from distreg.models.base import Footprint, PathResult, Setting
 from distreg.models.constraints import COUNT, NONE, POSITIVE, Constraints

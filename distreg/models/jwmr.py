@@ -113,6 +113,7 @@ class JWMR(Selector):
     array([0, 1, 2])
     """
 
+    costly_penalties = True
     path_params = Selector.path_params | {"alpha", "strength"}
     strength_params = {"alpha": "strength"}
     constraints: ClassVar[Constraints] = {

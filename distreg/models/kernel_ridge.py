@@ -15,6 +15,7 @@ from distreg.models.constraints import (
     one_of,
 )
 from distreg.models.kernel_model import KernelModel
+from distreg.models.ridge_solver import RidgeSolver
 from distreg.solvers.kernel.kernels import Kernel
 from distreg.solvers.kernel.landmarks import solve_on_landmarks
 from distreg.solvers.kernel.shifted_systems import FEW_SHIFTS, KRYLOV_FROM, solve_shifted
@@ -147,10 +148,7 @@ class KernelRidge(KernelModel):
         # Rotating the identity gives the rotation of any targets.
         roots, rotation, basis, _ = diagonalise_root(kernel, X, np.eye(len(X)))
         ridge = RidgeOperator(rotation, roots, kernel.apply(X_new, basis))
-        return lambda Y, settings: PathResult(
-            ridge.predict(Y, self._penalties(settings, "alpha", variance)),
-            np.ones(len(settings), dtype=bool),
-        )
+        return RidgeSolver(ridge, lambda settings: self._penalties(settings, "alpha", variance))
 
     def footprint(self, n: int, d: int, q: int, settings: Sequence[Setting]) -> Footprint:
         m = self._dictionary_size(n)

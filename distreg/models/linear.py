@@ -1,6 +1,7 @@
 """Linear models that keep every feature: least squares, ridge and low rank."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -15,9 +16,15 @@ from distreg.models.constraints import (
 )
 from distreg.models.linear_model import LinearModel
 from distreg.models.penalised import PenalisedModel
+from distreg.models.ridge_solver import RidgeSolver
 from distreg.solvers.linear.losses import Robust, Squared, principal_axes
 from distreg.solvers.linear.norms import TRACE
 from distreg.solvers.linear.ridge import RidgeOperator, RidgePath, centre
+
+
+def _variance(centred: Array) -> float:
+    """Return the sum of the columns' variances."""
+    return float(np.einsum("ij,ij->", centred, centred)) / len(centred)
 
 
 class LSR(LinearModel):
@@ -57,12 +64,12 @@ class LSR(LinearModel):
 
     separate_targets = True
 
-    def _alphas(self, centred: Array, settings: Sequence[Setting]) -> Array:
+    def _alphas(self, variance: float, settings: Sequence[Setting]) -> Array:
         return np.zeros(len(settings))
 
     def fit_arrays(self, X: Array, Y: Array) -> None:
         (X, x_mean), (Y, y_mean) = centre(X), centre(Y)
-        alphas = self._alphas(X, [{}])
+        alphas = self._alphas(_variance(X), [{}])
         weights = RidgePath(X, Y, alphas).weights()[0]
         self.coef_, self.intercept_ = weights.T.copy(), y_mean - x_mean @ weights
         self.alpha_, self.n_iter_, self.converged_ = float(alphas[0]), 1, True
@@ -73,7 +80,7 @@ class LSR(LinearModel):
         self, X: Array, Y: Array, X_new: Array, settings: Sequence[Setting]
     ) -> PathResult:
         (X, x_mean), (Y, y_mean) = centre(X), centre(Y)
-        predictions = RidgePath(X, Y, self._alphas(X, settings)).predict(X_new - x_mean)
+        predictions = RidgePath(X, Y, self._alphas(_variance(X), settings)).predict(X_new - x_mean)
         predictions += y_mean
         return PathResult(predictions, np.ones(len(settings), dtype=bool))
 
@@ -82,9 +89,7 @@ class LSR(LinearModel):
         squares, axes = principal_axes(X)
         singular, axes = np.sqrt(squares[squares > 0]), axes[:, squares > 0]
         ridge = RidgeOperator(X @ (axes / singular), singular, (X_new - mean) @ axes)
-        return lambda Y, settings: PathResult(
-            ridge.predict(Y, self._alphas(X, settings)), np.ones(len(settings), dtype=bool)
-        )
+        return RidgeSolver(ridge, partial(self._alphas, _variance(X)))
 
     def shares_factorisation(self, n: int) -> bool:
         return True
@@ -147,8 +152,7 @@ class Ridge(LSR):
         self.alpha = alpha
         self.strength = strength
 
-    def _alphas(self, centred: Array, settings: Sequence[Setting]) -> Array:
-        variance = float(np.einsum("ij,ij->", centred, centred)) / len(centred)
+    def _alphas(self, variance: float, settings: Sequence[Setting]) -> Array:
         return self._penalties(settings, "alpha", variance)
 
 

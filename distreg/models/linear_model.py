@@ -109,10 +109,17 @@ class PathModel(LinearModel):
     ) -> Iterator[PathResult]:
         distinct, chosen = self._distinct(settings)
         for fold, found in zip(folds, self.solve_folds(folds, distinct), strict=True):
-            predictions = self.predict_solutions(
-                fold.X, fold.Y, fold.X_new, settings, found, chosen
-            )
-            yield PathResult(predictions, np.array([s.converged for s in found])[chosen])
+            yield self._path_result(fold, settings, found, chosen)
+
+    def _path_result(
+        self,
+        fold: FoldArrays,
+        settings: Sequence[Setting],
+        solutions: Sequence[Solution],
+        chosen: list[int],
+    ) -> PathResult:
+        predicted = self.predict_solutions(fold.X, fold.Y, fold.X_new, settings, solutions, chosen)
+        return PathResult(predicted, np.array([s.converged for s in solutions])[chosen])
 
     def predict_solutions(
         self,

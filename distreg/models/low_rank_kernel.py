@@ -30,6 +30,7 @@ _SCREENED_ABOVE, _SCREENING_TARGETS = 16, 8
 class LowRankKernelModel(KernelModel):
     """A kernel model whose subclasses say how to factorise, and which problems settings pose."""
 
+    costly_penalties = True
     constraints: ClassVar[Constraints] = {
         **KernelModel.constraints,
         "tol": POSITIVE,

@@ -31,6 +31,7 @@ class PenalisedModel(PathModel):
     alpha: float | None
 
     offers = Offers(weights=True, zero_at_full_strength=True)
+    costly_penalties = True
     path_params = frozenset({"alpha", "strength"})
     strength_params = {"alpha": "strength"}
     constraints: ClassVar[Constraints] = {

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from distreg.arrays import Array
-from distreg.models.base import Footprint, Offers, Setting
+from distreg.models.base import FoldArrays, Footprint, Offers, PathResult, PathSolver, Setting
 from distreg.models.constraints import (
     COUNT,
     NON_NEGATIVE,
@@ -360,6 +360,7 @@ class RSR(L21):
     """
 
     offers = replace(L21.offers, weights_per_target=False)
+    separate_targets, costly_penalties = True, False
     constraints: ClassVar[Constraints] = {
         **L21.constraints,
         "alpha": NON_NEGATIVE | NONE,
@@ -391,6 +392,23 @@ class RSR(L21):
         # Both norms ignore a rotation of the targets, and N principal components hold all of X.
         centred, _ = centre(X)
         return super().solve_path(X, centred @ principal_axes(centred)[1], settings)
+
+    def path_solver(self, X: Array, X_new: Array) -> PathSolver:
+        rankings: dict[str, Solution] = {}  # by setting: they do not depend on the targets
+
+        def solve(Y: Array, settings: Sequence[Setting]) -> PathResult:
+            distinct, chosen = self._distinct(settings)
+            if new := [setting for setting in distinct if repr(setting) not in rankings]:
+                for setting, found in zip(new, self.solve_path(X, Y, new), strict=True):
+                    norms = np.linalg.norm(found.weights, axis=1, keepdims=True)
+                    rankings[repr(setting)] = found._replace(weights=norms)
+            solutions = [rankings[repr(setting)] for setting in distinct]
+            return self._path_result(FoldArrays(X, Y, X_new, {}), settings, solutions, chosen)
+
+        return solve
+
+    def shares_factorisation(self, n: int) -> bool:
+        return True
 
     def fit_arrays(self, X: Array, Y: Array) -> None:
         super().fit_arrays(X, Y)

@@ -28,10 +28,8 @@ def draws_per_unit(recipe: Recipe, folds: int, n: int, q: int) -> int:
     factorised = recipe.model.shares_factorisation(n)
     if type(recipe.model) not in NAMES or targets < q or (rows < inner_rows and not factorised):
         return 0
-    draws = _FACTORISED_DRAWS if factorised else _OTHER_DRAWS
-    while draws * n * q > _TARGET_CELLS and draws > 2:
-        draws //= 2
-    return draws
+    most = min(_FACTORISED_DRAWS if factorised else _OTHER_DRAWS, _TARGET_CELLS // (n * q))
+    return most - most % 5 or max(most, 2)  # a round number divides into equal groups
 
 
 def unit_footprint(

@@ -79,9 +79,8 @@ class Workload:
         train, test = (self._inputs(target_set, self.baseline, rows) for rows in split)
         layout = self.layouts[target_set][self.baseline]
         # As the columns of one fit, unless completing the targets would join the draws.
-        together, q = 1 if layout.incomplete_targets else len(draws), draws.shape[2]
-        wide = side_by_side(draws[:, split[0]], together)
-        folds = Fold.learn_each(train, wide, layout.of_targets([*range(q)] * together), test)
+        together = 1 if layout.incomplete_targets else len(draws)
+        folds = Fold.learn_each(train, *side_by_side(draws[:, split[0]], layout, together), test)
         predicted = np.hstack([f.preprocessor.restore(0 * f.baseline, f.baseline) for f in folds])
         return np.array(np.hsplit(predicted, len(draws)))
 

@@ -13,11 +13,11 @@ _PLATEAU = 1e-4
 
 def path_penalties(recipe: Recipe) -> Array | None:
     """Return the main penalty of each setting on the path, or None if it does not vary there."""
-    for names in list(recipe.model.strength_params.items())[:1]:
-        for name in names:
-            values = [setting.get(name) for setting in recipe.path]
-            if None not in values:
-                return np.array(values, dtype=float)
+    absolute_or_relative = next(iter(recipe.model.strength_params.items()), ())
+    for name in absolute_or_relative:
+        values = [setting.get(name) for setting in recipe.path]
+        if None not in values:
+            return np.array(values, dtype=float)
     return None
 
 

@@ -7,7 +7,8 @@ let one small or eventless fold decide.
 import numpy as np
 
 from distreg.arrays import Array
-from distreg.metrics import defined_mean
+from distreg.metrics import defined_mean, varies
+from distreg.search.folds import Split
 
 
 def squared_errors(observed: Array, predicted: Array) -> Array:
@@ -26,6 +27,15 @@ def errors_of_mean(training: Array, observed: Array) -> Array:
     """Return the `squared_errors` of predicting each target's mean in the `training` rows."""
     mean = training.sum(axis=0) / len(training)
     return squared_errors(observed, defined_mean(training) if np.isnan(mean).any() else mean)
+
+
+def running_errors_of_mean(Y: Array, splits: list[Split]) -> Array:
+    """Return folds × Q: the squared errors of the training mean, summed up to each fold.
+
+    A constant target's are 0, which leaves it without a score.
+    """
+    errors = [errors_of_mean(Y[train], Y[held_out]) for train, held_out in splits]
+    return np.where(varies(Y), np.cumsum(errors, axis=0), 0)
 
 
 def pooled_rrmse(errors: Array, mean_errors: Array) -> Array:

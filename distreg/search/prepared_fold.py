@@ -1,6 +1,7 @@
 """One split of the rows, preprocessed for a model."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import tee
 from typing import Any, NamedTuple
 
 from distreg.arrays import Array
@@ -25,11 +26,12 @@ class Fold(NamedTuple):
 
     @classmethod
     def learn_each(
-        cls, inputs: Array, target_sets: Sequence[Array], layout: Layout, new: Array
+        cls, inputs: Array, target_sets: Iterable[Array], layout: Layout, new: Array
     ) -> Iterator["Fold"]:
         """Yield `learn` for each set of targets. The folds hold one copy of the features."""
-        learned, rows = Preprocessor.learn_each(inputs, target_sets, layout), None
-        for Y, (preprocessor, X, targets) in zip(target_sets, learned, strict=True):
+        raw, to_learn = tee(target_sets)
+        learned, rows = Preprocessor.learn_each(inputs, to_learn, layout), None
+        for Y, (preprocessor, X, targets) in zip(raw, learned, strict=True):
             rows = rows or preprocessor.apply(new)
             units = target_units(preprocessor, Y)
             arrays = FoldArrays(X, targets, rows.features, memo={}, units=units)

@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from distreg.arrays import Array
-from distreg.metrics import varies
 from distreg.models.base import Model, PathResult, Setting
 from distreg.preprocessing.layout import Layout
 from distreg.preprocessing.preprocessor import Preprocessor
 from distreg.search.fitted import FittedModel
 from distreg.search.folds import Split
-from distreg.search.pooling import errors_of_mean, pooled_rrmse, squared_errors
+from distreg.search.pooling import pooled_rrmse, running_errors_of_mean, squared_errors
 from distreg.search.prepared_fold import Fold
 from distreg.search.recipe import Recipe
 from distreg.search.trials import Trial, trial_name
@@ -94,12 +93,7 @@ class Scorer:
 
     @cached_property
     def _mean_errors(self) -> Array:
-        """Folds × Q: the squared errors of the training mean, summed up to each fold.
-
-        A constant target's are 0, which leaves it without a score.
-        """
-        errors = [errors_of_mean(self.Y[train], self.Y[held]) for train, held in self.splits]
-        return np.where(varies(self.Y), np.cumsum(errors, axis=0), 0)
+        return running_errors_of_mean(self.Y, self.splits)
 
     def _predict(
         self, setting: Setting, positions: list[int], failures: _Failures

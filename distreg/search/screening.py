@@ -53,9 +53,11 @@ def first_scorer(scorer: Scorer) -> Scorer:
 
 def score_finalists(scorer: Scorer, trials: Trials) -> Trials:
     """Score the best of the screened trials on all of the data. Without any, return nothing."""
+    if not (candidates := _unlike_best(trials)):
+        return []
     recipe, (n, q), final = scorer.recipe, _shape(scorer), _Final(scorer)
     share = screening_shape(recipe, n, q)[0] / n
-    for setting, screened in _unlike_best(trials)[: finalist_count(recipe)]:
+    for setting, screened in candidates[: finalist_count(recipe)]:
         # More rows need a weaker penalty: at most in proportion.
         final.score(setting, screened, factors=(share, 1))
     while share < 1 and (leader := final.leader):

@@ -155,6 +155,17 @@ def test_one_solver_serves_any_targets(name, shape, landmarks):
         )
 
 
+@pytest.mark.parametrize("name", ["lsr", "ridge", "kernel_ridge"])
+@pytest.mark.parametrize("rows", [1, 5, 90])
+def test_a_ridge_scores_a_long_path_as_its_predictions_would(name, rows):
+    (X, Y), (X_new, observed) = data(), data(rows, seed=1)
+    settings = [{"strength": strength} for strength in np.geomspace(1e-5, 10, 30)]
+    model = MODELS[name]()
+    residuals = model.predict_path(X, Y, X_new, settings).predictions - observed
+    errors = model.path_solver(X, X_new).squared_errors(Y, settings, observed)
+    np.testing.assert_allclose(errors, np.sum(residuals**2, axis=1), rtol=1e-5, atol=1e-5)
+
+
 def assert_folds_equal_paths(model, folds, settings):
     for fold, together in zip(folds, model.predict_folds(folds, settings), strict=True):
         alone = model.predict_path(*fold[:3], settings)

@@ -36,6 +36,7 @@ SPACES = {
 LAYOUTS = {
     "plain": Layout(5),
     "confounds and bounds": Layout(4, 1, curved_confounds=(0,), bounds=((-1, 1), (0, np.inf))),
+    "confounds": Layout(4, 1),
     "gaps": Layout(5, incomplete_targets=True),
 }
 

@@ -1,5 +1,7 @@
 """Ridge regression for many penalties from one decomposition."""
 
+from functools import cached_property
+
 import numpy as np
 
 from distreg.arrays import Array
@@ -30,22 +32,43 @@ class RidgeOperator:
 
     def predict(self, Y: Array, alphas: Array) -> Array:
         """Predict penalties × new rows × Q, with Y's mean as the intercept."""
-        (Y, mean), (rows, rank) = centre(Y), self._new.shape
+        mixing, parts, mean = self._parts(Y, alphas, self._new)
+        parts[:, -1] = mean[:, None]
+        return (mixing @ parts).transpose(1, 2, 0)
+
+    def squared_errors(self, Y: Array, alphas: Array, observed: Array) -> Array:
+        """Return the penalties × Q squared errors of `predict`, from the parts' inner products."""
+        basis, new = self._span
+        mixing, parts, mean = self._parts(Y, alphas, new)
+        residual = (mean - observed).T
+        parts[:, -1] = residual if basis is None else residual @ basis
+        beyond = np.vecdot(residual, residual) - np.vecdot(parts[:, -1], parts[:, -1])
+        errors: Array = np.vecdot(mixing @ (parts @ parts.mT), mixing).T + beyond
+        return np.maximum(errors, 0)
+
+    @cached_property
+    def _span(self) -> tuple[Array | None, Array]:
+        """Return a basis of all possible predictions, if that saves rows, and `new` in it."""
+        rows, rank = self._new.shape
+        return np.linalg.qr(self._new) if rows > rank else (None, self._new)
+
+    def _parts(self, Y: Array, alphas: Array, new: Array) -> tuple[Array, Array, Array]:
+        """Return how to mix Q × parts × rows into each penalty's prediction, those, and Y's mean.
+
+        The last part is left for the caller to fill. Every penalty takes it whole.
+        """
         if not np.array_equal(alphas, self._alphas):
             self._alphas, self._path = alphas, self._filters(alphas)
-        mixing, filters = self._path
-        coordinates = filters[:, None] * (Y.T @ self._left)
-        # The last part is the intercept, which every penalty takes whole.
-        parts = np.empty((len(filters) + 1, len(mean), rows))
-        flat = parts[:-1].reshape(-1, rows)
-        np.matmul(coordinates.reshape(len(flat), rank), self._new.T, out=flat)
-        parts[-1] = mean[:, None]
-        return np.tensordot(mixing, parts, 1).mT
+        (Y, mean), (mixing, filters) = centre(Y), self._path
+        coordinates = (Y.T @ self._left)[:, None] * filters
+        parts = coordinates.reshape(len(mean) * len(filters), new.shape[1]) @ new.T
+        return mixing, parts.reshape(len(mean), len(filters), len(new)), mean
 
     def _filters(self, alphas: Array) -> tuple[Array, Array]:
-        """Return how to mix a few filters, and a constant, into each penalty's s / (s² + N alpha).
+        """Return how to mix a few filters into each penalty's s / (s² + N alpha), and those.
 
-        They change so smoothly along a path that about a third as many span them all.
+        They change so smoothly along a path that about a third as many span them all. The last
+        filter is zero, and makes room for the last part.
         """
         filters = self._singular / (self._singular**2 + len(self._left) * alphas[:, None])
         mixing = np.eye(len(alphas))
@@ -53,7 +76,8 @@ class RidgeOperator:
             effects = filters * np.linalg.norm(self._new, axis=0)
             vectors, sizes, _ = np.linalg.svd(effects, full_matrices=False)
             mixing = vectors[:, sizes > FILTER_TOLERANCE * min(1, sizes.max(initial=0))]
-        return np.column_stack([mixing, np.ones(len(alphas))]), mixing.T @ filters
+        filters = np.pad(mixing.T @ filters, ((0, 1), (0, 0)))
+        return np.column_stack([mixing, np.ones(len(alphas))]), filters
 
 
 class RidgePath:

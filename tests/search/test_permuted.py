@@ -31,7 +31,7 @@ SPACES = {
     "gaussian_process": {"strength": STRENGTHS},
     "rfm": {"rounds": [1, 2], "strength": STRENGTHS},
     "l21": {"strength": STRENGTHS[1:]},
-    "rsr": {"strength": [0.05, 0.9], "top_k": [2]},
+    "rsr": {"strength": [0.05, 0.9, 1], "top_k": [2, 3]},
 }
 LAYOUTS = {
     "plain": Layout(5),

@@ -134,3 +134,16 @@ class Store:
 
     def write_activity(self, activity: Activity) -> None:
         write_atomically(self.root / "activity.npz", pack(vars(activity)))
+
+
+class WatchedStore(Store):
+    """A store that is read again and again while it fills. Each record is unpacked once."""
+
+    def __init__(self, out: Path) -> None:
+        super().__init__(out)
+        self._records: dict[str, Record] = {}
+
+    def record(self, key: str) -> Record | None:
+        if key not in self._records and (found := super().record(key)):
+            self._records[key] = found
+        return self._records.get(key)

@@ -48,18 +48,19 @@ class _Requests:
 
 def _mirror(out: Path, requests: _Requests) -> list[str]:
     with lasting_imports():
-        from distreg.analysis.collect import read_results
+        from distreg.analysis.collect import collect
+        from distreg.store.store import WatchedStore
         from distreg.tracking.sync import Sync
         from distreg.tracking.writer import Stopped
 
     requests.pending.wait()
     sync = Sync(out, load_tracking(None, out), requests.stop)
-    failures = set()
+    store, failures = WatchedStore(out), set()
     try:
         while requests.next_is_refresh():
             start = time.process_time()
             try:
-                results = read_results(out)
+                results, _ = collect(store)
                 reading = time.process_time() - start
                 sync.update(results, last=False)
             except Stopped:
@@ -69,11 +70,11 @@ def _mirror(out: Path, requests: _Requests) -> list[str]:
                     logger.warning("An update of MLflow failed during the run", exc_info=True)
                 failures.add(explain(error))
             else:
-                # Each update reads all results again, so a pause lets requests gather.
+                # Each update collects all results again, so a pause lets requests gather.
                 requests.ending.wait(min(4 * reading, 30))
         if requests.stop.is_set():
             return []
-        results = read_results(out)
+        results, _ = collect(store)
         try:
             return sync.update(results, last=True)
         except (DistregError, Stopped):

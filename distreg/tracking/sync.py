@@ -9,10 +9,11 @@ from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
 from mlflow.exceptions import MlflowException
 
-from distreg.analysis.results import Results
+from distreg.analysis.results import ModelResults, Results
 from distreg.errors import DistregError
 from distreg.files import slug
 from distreg.store import paths
+from distreg.study import STACK
 from distreg.tracking import database, saved_view
 from distreg.tracking.addresses import (
     is_database,
@@ -25,7 +26,7 @@ from distreg.tracking.artifacts import study_files
 from distreg.tracking.logged_models import LoggedModels
 from distreg.tracking.mirror import command
 from distreg.tracking.model_runs import ModelRuns
-from distreg.tracking.run_spec import study_title
+from distreg.tracking.run_spec import RunSpec, study_title
 from distreg.tracking.settings import FILE, Tracking
 from distreg.tracking.study_run import study_spec, with_outputs
 from distreg.tracking.writer import Writer
@@ -39,13 +40,14 @@ _MLFLOW_2 = (
 
 
 class Sync:
-    """Mirrors one results folder. Each update starts from what MLflow says that it holds."""
+    """Mirrors one plan's results. Each update starts from what MLflow says that it holds."""
 
     def __init__(self, out: Path, tracking: Tracking, stop: Event | None = None) -> None:
         self._out_as_typed, self._out, self._tracking = out, out.absolute(), tracking
         self._uri = tracking.uri(out)
         self._stop = stop or Event()
         self._running: Run | None = None
+        self._finished: dict[tuple[str, str], list[RunSpec]] = {}  # by target set and model
 
     @cached_property
     def client(self) -> MlflowClient:
@@ -86,15 +88,14 @@ class Sync:
         )
         kept_models = []
         for model in results.models:
-            runs = ModelRuns(results, model, spec.key, send_all, self._tracking.fold_runs)
-            parent = runs.parent()
+            parent, *children = self._specs(results, model, spec.key, send_all)
             if model.model_file and model.holds_participants and not send_all:
                 kept_models.append(model.model)
             elif model.model_file:
                 run = writer.open(parent, study)
                 parent = logged_models.attach(run, parent, model.model_file)
             run = writer.put(parent, study)
-            for child in runs.children():
+            for child in children:
                 writer.put(child, run)
         if not last:
             return []
@@ -117,6 +118,19 @@ class Sync:
         if not send_all:
             lines += self._kept_local(kept_models)
         return lines
+
+    def _specs(
+        self, results: Results, model: ModelResults, study_key: str, send_all: bool
+    ) -> list[RunSpec]:
+        """Return the model's run and then those beneath it. A finished model's are built once."""
+        if known := self._finished.get(name := (model.target_set, model.model)):
+            return known
+        runs = ModelRuns(results, model, study_key, send_all, self._tracking.fold_runs)
+        specs = [runs.parent(), *runs.children()]
+        waits_for = results.study.stack_members if model.model == STACK else [model.model]
+        if not any((model.target_set, own) in results.unfinished for own in waits_for):
+            self._finished[name] = specs
+        return specs
 
     def _experiment_name(self, results: Results) -> str:
         name = self._tracking.experiment or study_title(results)

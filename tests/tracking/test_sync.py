@@ -18,11 +18,12 @@ from hypothesis import strategies as st
 from mlflow.models import Model
 from mlflow.utils.validation import _validate_metric_name
 
-from distreg.analysis.collect import read_results
+from distreg.analysis.collect import collect, read_results
 from distreg.analysis.tables import build_tables
 from distreg.errors import DistregError
 from distreg.store import ownership, paths
 from distreg.store.paths import mlflow_database
+from distreg.store.store import WatchedStore
 from distreg.study import Study
 from distreg.tracking.addresses import sqlite_uri
 from distreg.tracking.artifacts import study_files
@@ -311,6 +312,20 @@ def test_the_status_follows_the_study(out):
     assert "Not finished: mmr" in named(sync.client, "study").data.tags[DESCRIPTION]
     mirror(done, out)
     assert status() == "FINISHED"
+
+
+def test_what_ends_between_two_updates_reaches_the_model_and_the_stack(out):
+    run_inline(studies.study(studies.cohort(), ["ridge", "lsr", "stack"]), out)
+    store, sync = WatchedStore(out), Sync(out, Tracking())
+    final = next(u for u in store.plan().units if (u.model, u.kind) == ("ridge", "final"))
+    file = store.root / "units" / f"{final.key}.npz"
+    aside = file.rename(out / "aside")
+    sync.update(collect(store)[0], last=False)
+    aside.rename(file)
+    sync.update(collect(store)[0], last=True)
+    assert "strength" in named(sync.client, "ridge").data.params
+    stack = named(sync.client, "stack").info.run_id
+    assert "blend.csv" in {file.path for file in sync.client.list_artifacts(stack)}
 
 
 def test_a_moved_folder_keeps_its_runs_and_their_files(out, tmp_path):

@@ -48,6 +48,8 @@ SEARCHES = [
     ("mmr", "usual", 60, 8, 35),
     ("mmr", "curved", 60, 8, 40),
 ]
+# On curved targets, which setting wins moves the error by more than the two versions differ.
+SEEDS = {"usual": [0], "curved": [1, 2, 3, 4]}
 
 
 def in_both(released, theirs, ours):
@@ -90,12 +92,15 @@ def permutations(released):
 
 
 def searches(released):
-    jobs = [("search", job) for job in SEARCHES]
+    jobs = [("search", (*job, seed)) for job in SEARCHES for seed in SEEDS[job[1]]]
+    measured = iter(in_both(released, jobs, jobs))
     header("model", "input", "now, s", "0.1.0", "error / 0.1.0's", "peak, GB")
-    for job, (before, now) in zip(SEARCHES, in_both(released, jobs, jobs), strict=True):
-        model, kind, *shape = job
-        name = f"{' × '.join(f'{size:,}' for size in shape)}, {kind}"
-        row(model, name, now[0], f"{before[0] / now[0]:.1f}x", f"{now[1] / before[1]:.3f}", now[2])
+    for model, kind, *shape in SEARCHES:
+        before, now = np.transpose([next(measured) for _ in SEEDS[kind]], (1, 2, 0))
+        name, errors = f"{' × '.join(f'{size:,}' for size in shape)}, {kind}", now[1] / before[1]
+        spread = f" ({errors.min():.3f} to {errors.max():.3f})" if len(errors) > 1 else ""
+        speed = f"{before[0].sum() / now[0].sum():.1f}x"
+        row(model, name, now[0].mean(), speed, f"{errors.mean():.3f}{spread}", now[2].max())
 
 
 def nystroem(_):

@@ -18,23 +18,23 @@ from benchmarks.commands import write_study
 NEW_ROWS = 4000
 
 
-def curved(n, d, q):
+def curved(n, d, q, seed):
     """Features near a space of six factors, and targets that are far from linear in those."""
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(seed)
     hidden = rng.standard_normal((n, 6))
     X = hidden @ rng.standard_normal((6, d)) + rng.standard_normal((n, d))
     waves = np.sin(hidden @ rng.standard_normal((6, 12)) / 1.5) @ rng.standard_normal((12, q))
     return X, waves / waves.std(axis=0) + 0.5 * rng.standard_normal((n, q))
 
 
-def data(kind, n, d, q):
-    X, Y = {"usual": simulate, "curved": curved}[kind](n + NEW_ROWS, d, q)
+def data(kind, n, d, q, seed=0):
+    X, Y = {"usual": simulate, "curved": curved}[kind](n + NEW_ROWS, d, q, seed)
     return X[:n], Y[:n], X[n:], Y[n:]
 
 
-def search(model, kind, n, d, q):
+def search(model, kind, n, d, q, seed):
     """Seconds of a default search, its rrmse on new rows, and the peak memory in GB."""
-    X, Y, X_new, Y_new = data(kind, n, d, q)
+    X, Y, X_new, Y_new = data(kind, n, d, q, seed)
     start = time.perf_counter()
     fitted = distreg.Search(model).fit(X, Y)
     took = time.perf_counter() - start

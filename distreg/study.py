@@ -21,6 +21,7 @@ from distreg.errors import DistregError, nearest
 from distreg.search.defaults import SEARCH_SPACES, ready_sweeps
 from distreg.search.space import ModelSpec, Value
 
+ALWAYS_IN_AUTO = ("ridge", "group_lasso", "mmr", "rfm")
 MEAN, CONFOUNDS = BASELINES = ("mean", "confounds")
 STACK, AUTO = "stack", "auto"
 
@@ -157,7 +158,9 @@ class Study(Section):
     @classmethod
     def _ready_sweeps(cls, given: Any, info: ValidationInfo) -> Any:
         if isinstance(given, list):
-            return ready_sweeps([str(name) for name in given], info.data.get("models", {}))
+            models = info.data.get("models", {})
+            implied = dict.fromkeys(ALWAYS_IN_AUTO if AUTO in models else (), StudyModel())
+            return ready_sweeps([str(name) for name in given], implied | models)
         return {} if given is None else given
 
     @field_validator("learning_curve")

@@ -161,9 +161,10 @@ def _findings(results: Results, tables: Tables, target_set: str) -> Iterator[str
         yield f"Among the models, {best} {tests.claims(best, sorted(compared, key=models.index))}."
     finished = {model.model: model for model in results.models if model.target_set == target_set}
     yield from _set_sentences(results, [finished[name] for name in models], pairs, level)
-    for row in rows("permutations"):
+    permuted = {row.model: row for row in rows("permutations")}
+    for place, row in enumerate(permuted[name] for name in models if name in permuted):
         wins = row.model in winners
-        if row.model == best or (row.model in rivals and (row.p <= level) != wins):
+        if place == 0 or (row.p <= level) != wins:
             yield _permutation_sentences(row, wins, level)
     if (sites := evidence_of(results, target_set).few_sites) is not None:
         yield (

@@ -4,7 +4,7 @@ from typing import Any
 
 from distreg.data.cohort import Roster
 from distreg.errors import DistregError
-from distreg.study import AUTO, STACK, Study, StudyModel
+from distreg.study import ALWAYS_IN_AUTO, AUTO, STACK, Study, StudyModel
 
 # Beyond this many rows OKL's outer folds would use landmarks, while kernel ridge stays exact.
 _OKL_ROWS = 1500
@@ -23,9 +23,7 @@ _BOOSTING = {
 def auto_models(n: int, d: int, q: int) -> dict[str, dict[str, Any]]:
     """Return the models for n rows, d features and q targets, as a study file would list them."""
     kernel = "okl" if q > 1 and n <= _OKL_ROWS else "kernel_ridge"
-    models: dict[str, dict[str, Any]] = {
-        name: {} for name in ("ridge", "group_lasso", kernel, "mmr", "rfm")
-    }
+    models: dict[str, dict[str, Any]] = {name: {} for name in (*ALWAYS_IN_AUTO, kernel)}
     if d <= _PROCESS_FEATURES:
         models["gaussian_process"] = {}
     if n * d <= _FOREST_CELLS:

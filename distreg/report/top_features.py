@@ -20,6 +20,8 @@ _MEASURES = {
     "importance": ("Importance", "the rise in held-out rrmse when the feature is shuffled"),
 }
 _TARGETS_NAMED = 3
+# The cosine of two targets' patterns. Nearer to 0 they are unrelated, and its sign is chance.
+_OPPOSED = -0.3
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,9 @@ class TopFeatures:
 
 def _polarity(pattern: Array) -> Array:
     """Return −1 for each target that runs against the best predicted one, as a time to a score."""
-    agreement = pattern.T @ pattern
-    return np.where(agreement[agreement.diagonal().argmax()] < 0, -1.0, 1.0)
+    lengths = np.linalg.norm(pattern, axis=0)
+    agreement = pattern[:, lengths.argmax()] @ pattern
+    return np.where(agreement < _OPPOSED * lengths.max() * lengths, -1.0, 1.0)
 
 
 def _describe_up(targets: list[str], polarity: Array) -> str:

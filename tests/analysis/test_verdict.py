@@ -73,3 +73,12 @@ def test_a_permutation_p_that_disagrees_is_explained(noise, permuted, ending):
     results = made_up({"mean": None, "ridge": noise})
     results.models[1] = replace(results.models[1], permuted=permuted, unpermuted=noise)
     assert verdicts(results, build_tables(results))["main"].endswith(ending)
+
+
+def test_the_best_model_that_was_permuted_has_its_p_told():
+    results = made_up({"mean": None, "lsr": 0.5, "ridge": 0.4, "stack": 0.1})
+    for at in (1, 2):
+        results.models[at] = replace(results.models[at], permuted=np.full(99, 2.0), unpermuted=0.5)
+    verdict = verdicts(results, build_tables(results))["main"]
+    assert verdict.endswith("A permutation test of ridge gives p = 0.010.")
+    assert "test of lsr" not in verdict

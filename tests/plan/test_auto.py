@@ -32,6 +32,12 @@ def test_listed_models_join_it_and_keep_their_own_settings():
     assert plan.study.models["mmr"].trials == 3
 
 
+def test_the_ready_sweeps_reach_its_models():
+    plan = make_plan(study(cohort(), ["auto", "jwmr"], sweeps=["n_hidden", "top_k"]))
+    swept = {(unit.model, unit.sweep[0]) for unit in plan.units if unit.sweep}
+    assert swept == {("mmr", "n_hidden"), ("group_lasso", "top_k"), ("jwmr", "top_k")}
+
+
 def test_it_has_the_keys_of_the_list_that_it_stands_for():
     listed = {**auto_models(80, 6, 2), "stack": {}}
     assert make_plan(study(cohort(), "auto")).units == make_plan(study(cohort(), listed)).units

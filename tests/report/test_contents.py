@@ -39,6 +39,13 @@ def test_with_confounds_the_first_table_leads_with_what_the_features_add():
     assert f"ΔR² = {gain:.3f} (95% CI" in added_value(view)
 
 
+def test_a_target_that_is_unrelated_to_the_first_keeps_its_own_direction():
+    pattern = np.array([[0.8, -0.05], [-0.03, 0.6]])
+    view = view_of(made_up(SMALL, features=["p", "q"]), coef=pattern, pattern=pattern)
+    top = top_features(view, view.rankers[0])
+    assert (top.directions.tolist(), top.up) == ([1, 1], "higher predicted a or b")
+
+
 @pytest.mark.slow
 def test_headline_table_heat_map_and_brain_map_share_measure_order_and_scale(monkeypatch):
     names = [f"lh_{name}_thickness" for name in ("cuneus", "insula", "lingual", "fusiform")]

@@ -12,7 +12,7 @@ from distreg.solvers.kernel.length_scales import LIKELIHOOD_ROWS, LengthScales, 
 
 
 class GaussianProcess(LearnedMetricModel):
-    """The mean of a Gaussian process that learns how much each feature matters.
+    """The mean of a Gaussian process that learns a length scale for each feature.
 
     The kernel is Matérn's (1 + r) exp(−r), with r = √3 ‖(x − z) / ℓ‖. The length scales ℓ, which
     all targets share, climb the marginal likelihood of at most 1,000 training rows, under a prior
@@ -38,10 +38,9 @@ class GaussianProcess(LearnedMetricModel):
 
     Attributes
     ----------
-    feature_importances_ : ndarray of shape (d,)
-        Each feature's variance over ℓ², as shares that add up to 1. It ranks the features.
     inverse_scales_ : ndarray of shape (d,)
-        1 / ℓ, and 0 for a constant feature.
+        1 / ℓ, and 0 for a constant feature. They rank features poorly, as one of pure noise can
+        get a short scale.
     dual_coef_ : ndarray of shape (m, Q)
         The weights of k(x).
     intercept_ : ndarray of shape (Q,)
@@ -73,7 +72,7 @@ class GaussianProcess(LearnedMetricModel):
     >>> from distreg import GaussianProcess
     >>> X = np.random.default_rng(0).normal(size=(100, 10))
     >>> model = GaussianProcess().fit(X, np.cos(2 * X[:, 4]))
-    >>> int(model.feature_importances_.argmax())
+    >>> int(model.inverse_scales_.argmax())
     4
     """
 
@@ -108,8 +107,7 @@ class GaussianProcess(LearnedMetricModel):
     def _fit_transformed(self, X: Array, Y: Array) -> None:
         scales = learn_length_scales(X, Y, self.steps)
         self._fit_ridge(X * scales.inverse, Y, self._with_noise({}, scales, len(X)))
-        self.inverse_scales_, self.feature_importances_ = scales.inverse, scales.shares
-        self.n_iter_ = scales.steps
+        self.inverse_scales_, self.n_iter_ = scales.inverse, scales.steps
 
     def _predict_transformed(
         self, X: Array, Y: Array, X_new: Array, settings: Sequence[Setting]

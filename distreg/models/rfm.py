@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from distreg.arrays import Array
-from distreg.models.base import Footprint, PathResult, Setting
+from distreg.models.base import Footprint, Offers, PathResult, Setting
 from distreg.models.constraints import COUNT, POSITIVE, Constraints
 from distreg.models.kernel_ridge import KernelRidge
 from distreg.models.learned_metric import LearnedMetricModel
@@ -91,6 +91,7 @@ class RFM(LearnedMetricModel):
     """
 
     kernel = "exponential"
+    offers = Offers(metric=True)
     path_params = KernelRidge.path_params | {"rounds"}
     constraints: ClassVar[Constraints] = {
         **{name: rule for name, rule in KernelRidge.constraints.items() if name != "kernel"},
@@ -122,7 +123,7 @@ class RFM(LearnedMetricModel):
     def _fit_transformed(self, X: Array, Y: Array) -> None:
         self.metric_root_, diagonal = next(islice(self._metrics(X, Y), self.rounds - 1, None))
         self._fit_ridge(X @ self.metric_root_, Y, {})
-        self.feature_importances_ = diagonal / diagonal.sum()
+        self.feature_importances_: Array = diagonal / diagonal.sum()
         self.n_iter_ = int(self.rounds)
 
     def _predict_transformed(

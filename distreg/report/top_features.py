@@ -16,7 +16,7 @@ _MEASURES = {
         "Coefficient size",
         "the norm over targets of the feature's standardised coefficients",
     ),
-    "metric": ("Share of the metric", "the feature's share of the distance that was learned"),
+    "metric": ("Share of the metric", "the feature's share of the fit's mean squared gradient"),
     "importance": ("Importance", "the rise in held-out rrmse when the feature is shuffled"),
 }
 _TARGETS_NAMED = 3

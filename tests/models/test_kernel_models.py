@@ -150,7 +150,6 @@ def test_a_gaussian_process_predicts_as_scikit_learns_does_at_the_same_mode():
     )
     errors = fitted.predict(X[70:]) - theirs.predict(Z[70:])
     assert np.abs(errors / Y.std(axis=0)).max() < 1e-3
-    assert set(fitted.feature_importances_.argsort()[-2:]) == {1, 2}
 
 
 @pytest.mark.parametrize("landmarks", [None, 12])

@@ -63,9 +63,9 @@ def test_it_runs_and_the_metric_ranks_a_feature_that_no_line_shows(tmp_path):
     _, tables = run_inline(study(table, "auto"), tmp_path)
     rrmse = tables.summary.set_index("model")["rrmse"]
     assert rrmse["stack"] < 0.6 * rrmse["ridge"]
-    for model in ("rfm", "gaussian_process"):
+    for model, basis in {"gaussian_process": "importance", "rfm": "metric"}.items():
         markers = tables.markers[tables.markers["model"] == model]
         assert set(markers["feature"][:3]) == {"x0", "x1", "x4"}
-        assert set(markers["basis"]) == {"metric"}
-        assert markers["score"].sum() == pytest.approx(1)
+        assert set(markers["basis"]) == {basis}
         assert markers["importance"].notna().all()
+    assert markers["score"].sum() == pytest.approx(1)

@@ -19,7 +19,6 @@ _FIRST_NOISE = 0.2
 
 class LengthScales(NamedTuple):
     inverse: Array  # d: what the features are multiplied by; 0 for a constant one
-    shares: Array  # d: the squares of those for standardised features, adding up to 1
     noise: float  # its variance over the signal's
     steps: int
 
@@ -31,7 +30,7 @@ def learn_length_scales(X: Array, Y: Array, steps: int) -> LengthScales:
     (X, spreads), (Y, target_spreads) = _standardised(X), _standardised(Y)
     varying, inverse = spreads > 0, np.zeros(X.shape[1])
     if not (varying.any() and target_spreads.any()):
-        return LengthScales(inverse, np.full(len(inverse), 1 / len(inverse)), _FIRST_NOISE, 0)
+        return LengthScales(inverse, _FIRST_NOISE, 0)
     rows = np.linspace(0, len(X) - 1, min(len(X), LIKELIHOOD_ROWS)).round().astype(np.intp)
     d = int(varying.sum())
     found = minimize(
@@ -44,10 +43,8 @@ def learn_length_scales(X: Array, Y: Array, steps: int) -> LengthScales:
         tol=1e-11,
         options={"maxiter": steps},
     )
-    inverse[varying] = np.exp(found.x[:d])
-    shares = inverse**2 / np.sum(inverse**2)
-    inverse[varying] /= spreads[varying]
-    return LengthScales(inverse, shares, float(np.exp(found.x[-1] - found.x[-2])), found.nit)
+    inverse[varying] = np.exp(found.x[:d]) / spreads[varying]
+    return LengthScales(inverse, float(np.exp(found.x[-1] - found.x[-2])), found.nit)
 
 
 def _standardised(values: Array) -> tuple[Array, Array]:

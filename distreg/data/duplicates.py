@@ -1,7 +1,6 @@
 """One row for each id, chosen in a way that does not depend on the order of the rows."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,12 +9,12 @@ import pandas as pd
 
 from distreg.arrays import Array, BoolArray, IntArray
 from distreg.data.columns import Columns
+from distreg.data.dates import are_dates, date_orders
 from distreg.data.filters import holds
 from distreg.data.names import some
 from distreg.data.readers.numbers import Kind
 from distreg.errors import DistregError
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
 _WITHIN_A_FILE = (
     "If these are visits, add the visit's column to `id`, or make columns of them with the table's "
     "`wide`. Otherwise choose among them with the table's `filters`, or with `prefer`, as in "
@@ -41,7 +40,7 @@ def one_row_each(
     for entry in prefer:
         ((name, ranking),) = entry.items()
         rows = _repeated(ids, kept)
-        rank = _rank(columns.take(rows), name, ranking)
+        rank = _rank(columns, rows, name, ranking)
         kept[rows] = rank == pd.Series(rank).groupby(ids[rows]).transform("min")
     rows = _repeated(ids, kept)
     if len(rows):
@@ -55,26 +54,33 @@ def _repeated(ids: IntArray, kept: BoolArray) -> IntArray:
     return np.flatnonzero(kept & (np.bincount(ids, kept)[ids] > 1))
 
 
-def _rank(columns: Columns, name: str, ranking: str | list[object]) -> Array:
-    """Each row's rank under one entry of `prefer`: lower is better, and no value is last."""
+def _rank(columns: Columns, rows: IntArray, name: str, ranking: str | list[object]) -> Array:
+    """The rank of these rows under one entry of `prefer`: lower is better, and no value is last."""
+    own = columns.take(rows)
     if isinstance(ranking, list):
-        rank = np.full(len(columns), np.inf)
+        rank = np.full(len(own), np.inf)
         for place, value in reversed(list(enumerate(ranking))):
-            rank[holds(columns, name, [value])] = place
+            rank[holds(own, name, [value])] = place
         return rank
-    parsed = columns.parse([name])
-    rank = parsed.values[:, 0]
-    if (parsed.kinds == Kind.TEXT).any():
-        labels = columns.labels(name)
-        odd = [row for row, text in enumerate(labels) if text and not _ISO_DATE.fullmatch(text)]
-        if odd:
-            text = np.flatnonzero(parsed.kinds[odd, 0] == Kind.TEXT)
+    parsed = own.parse([name])
+    rank, text = parsed.values[:, 0], np.flatnonzero(parsed.kinds[:, 0] == Kind.TEXT)
+    if len(text):
+        orders = date_orders(own.labels(name))
+        if len(orders) > 1:  # the other rows may tell the day from the month
+            orders = [order[rows] for order in date_orders(columns.labels(name))] or orders
+        if len(orders) > 1:
             raise DistregError(
-                f"{columns.quote(name, np.array(odd)[text if len(text) else slice(None)])}: "
-                f"`{ranking}` needs numbers, or dates written as 2024-01-31. For other values "
-                "give `prefer` a list of them, best first."
+                f"{own.quote(name, text)}: nothing in this column tells the day from the month or "
+                "the year. Save its dates as 2024-01-31."
             )
-        rank = np.where(labels == "", np.nan, np.unique(labels, return_inverse=True)[1])
+        if not orders:
+            odd = text[~are_dates(own.labels(name)[text])]
+            raise DistregError(
+                f"{own.quote(name, odd if len(odd) else text)}: `{ranking}` needs numbers, or "
+                "dates in one spelling, such as 2024-01-31. For other values give `prefer` a list "
+                "of them, best first."
+            )
+        rank = orders[0]
     return np.where(np.isnan(rank), np.inf, -rank if ranking == "highest" else rank)
 
 

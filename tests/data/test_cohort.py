@@ -98,7 +98,42 @@ def test_duplicates_must_agree_or_be_chosen_among():
     assert_same(load({"frame": twice, "prefer": {"day": "highest"}}), load(FRAME))
     assert_same(load(twice, filters={"day": "2020-01-02"}), load(FRAME))
     refused({"frame": twice, "prefer": {"site": ["Zürich"]}}, "conflicting")
-    refused({"frame": twice.assign(day="1/2/2020"), "prefer": {"day": "lowest"}}, "2024-01-31")
+
+
+def rescanned(earlier, later, others=None):
+    """Three people have a wrong score on the `earlier` day."""
+    days = [later] * 3 + [others or later] * (len(FRAME) - 3)
+    twice = pd.concat([FRAME[:3].assign(y=20, day=earlier), FRAME.assign(day=days)])
+    return {"frame": twice, "prefer": {"day": "highest"}}
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ("12/31/2019", "1/2/2020"),
+        ("12/31/19", "1/2/20"),
+        ("31.12.2019", "02.01.2020"),
+        ("2020/1/9", "2020/1/10"),
+        ("30-APR-20", "1-May-20"),
+        ("30apr2020", "01may2020"),
+        ("30APR2020:09:00:00", "30APR2020:14:00:00"),
+        ("September 3, 2020", "October 1, 2020"),
+        ("1/13/2020 11:05 AM", "1/13/2020 1:05 PM"),
+        ("1/13/2020", "1/13/2020 0:05"),
+        ("1/2/2020", "1/2/2021"),
+        ("1/2/2020", "2/1/2020", "3/25/2020"),
+        ("2/1/2020", "1/2/2020", "25/3/2020"),
+        ("", "25/3/2020"),
+    ],
+)
+def test_dates_choose_among_duplicates_in_any_spelling(days):
+    assert_same(load(rescanned(*days)), load(FRAME))
+
+
+def test_dates_that_cannot_be_put_in_order_are_refused():
+    refused(rescanned("1/2/2020", "2/1/2020"), "'1/2/2020' in row 1 (001)", "day from the month")
+    refused(rescanned("13/1/2020", "1/14/2020"), "in one spelling")
+    refused(rescanned("2020-01-13", "spring"), "'day': 'spring' in row 4 (001)", "a list of them")
 
 
 def test_a_table_of_people_serves_all_their_visits():

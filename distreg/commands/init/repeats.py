@@ -10,6 +10,7 @@ from distreg.arrays import BoolArray, IntArray
 from distreg.commands.init import patterns
 from distreg.commands.init.sources import Source
 from distreg.commands.init.survey import Column, Content, suggests_a_site, suggests_a_visit
+from distreg.data.dates import date_orders
 from distreg.data.names import VISITS, Names, fold, some
 from distreg.data.readers.numbers import read_numbers
 from distreg.data.readers.table import Labels
@@ -19,7 +20,6 @@ _MOST_CANDIDATES = 30
 _RARE = 0.1
 _MOST_MEASURES_OF_A_LONG_TABLE = 3
 _MOST_DROPPED = 20
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
 _BIRTH = re.compile("birth|dob", re.IGNORECASE)
 _FAILED = ("fail", "failed", "exclude", "excluded", "reject", "rejected", "bad", "unusable")
 _FAILED_IN_ADNI = "hippocampus only"
@@ -289,9 +289,8 @@ def _rankings(source: Source) -> list[tuple[str, str | list[str]]]:
         if grades := [labels[grade] for grade in _GRADES if grade in labels]:
             rankings.append((rating, grades))
     for column in source.columns:
-        if not (column.numeric or _BIRTH.search(column.name)) and all(
-            map(_ISO_DATE.fullmatch, set(source.text(column.name)) - {""})
-        ):
+        may_be_a_date = not (column.numeric or _BIRTH.search(column.name))
+        if may_be_a_date and len(date_orders(source.text(column.name))) == 1:
             # A visit's last scan is its best. Without visits, the first is the baseline.
             rankings.append((column.name, "highest" if source.visit else "lowest"))
     for column in source.columns:

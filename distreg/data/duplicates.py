@@ -9,10 +9,11 @@ import pandas as pd
 
 from distreg.arrays import Array, BoolArray, IntArray
 from distreg.data.columns import Columns
-from distreg.data.dates import are_dates, date_orders
+from distreg.data.dates import date_orders
 from distreg.data.filters import holds
 from distreg.data.names import some
 from distreg.data.readers.numbers import Kind
+from distreg.data.readers.table import Labels
 from distreg.errors import DistregError
 
 _WITHIN_A_FILE = (
@@ -74,14 +75,19 @@ def _rank(columns: Columns, rows: IntArray, name: str, ranking: str | list[objec
                 "the year. Save its dates as 2024-01-31."
             )
         if not orders:
-            odd = text[~are_dates(own.labels(name)[text])]
             raise DistregError(
-                f"{own.quote(name, odd if len(odd) else text)}: `{ranking}` needs numbers, or "
-                "dates in one spelling, such as 2024-01-31. For other values give `prefer` a list "
-                "of them, best first."
+                f"{own.quote(name, _no_dates(own.labels(name), text))}: `{ranking}` needs numbers, "
+                "or dates in one spelling, such as 2024-01-31. For other values give `prefer` a "
+                "list of them, best first."
             )
         rank = orders[0]
     return np.where(np.isnan(rank), np.inf, -rank if ranking == "highest" else rank)
+
+
+def _no_dates(labels: Labels, rows: IntArray) -> IntArray:
+    """Those of `rows` that are no date in any spelling, or all if only the spellings differ."""
+    odd = {label for label in set(labels[rows]) if not date_orders([label])}
+    return rows[[label in odd for label in labels[rows]]] if odd else rows
 
 
 def _check_agreement(columns: Columns, first: IntArray, used: Sequence[str], advice: str) -> None:

@@ -1,6 +1,6 @@
 """The list of steps, and running it on one fold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -54,17 +54,18 @@ class Preprocessor:
     @classmethod
     def learn(cls, inputs: Array, Y: Array, layout: Layout) -> tuple[Self, Array, Array]:
         """Learn from training rows, and return their features and targets as a model sees them."""
-        return next(cls.learn_each(inputs, [Y], layout))
+        return cls.learner(inputs, layout)(Y)
 
     @classmethod
-    def learn_each(
-        cls, inputs: Array, target_sets: Iterable[Array], layout: Layout
-    ) -> Iterator[tuple[Self, Array, Array]]:
-        """Yield `learn` for each set of targets, with the work on the inputs done once."""
+    def learner(cls, inputs: Array, layout: Layout) -> Callable[[Array], tuple[Self, Array, Array]]:
+        """Return `learn` as a function of the targets, with the work on the inputs done once."""
         shared, rows = _learned(_BLIND_STEPS, Rows.of(inputs, layout), layout)
-        for Y in target_sets:
+
+        def learn(Y: Array) -> tuple[Self, Array, Array]:
             own, learned = _learned(_TARGET_STEPS, rows._replace(targets=Y), layout)
-            yield cls(layout, shared + own), learned.features, learned.targets
+            return cls(layout, shared + own), learned.features, learned.targets
+
+        return learn
 
     def prepare(self, inputs: Array) -> tuple[Array, Array]:
         """Return new rows' features for the model, and what the confounds alone predict."""

@@ -1,7 +1,6 @@
 """One split of the rows, preprocessed for a model."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import tee
 from typing import Any, NamedTuple
 
 from distreg.arrays import Array
@@ -29,9 +28,9 @@ class Fold(NamedTuple):
         cls, inputs: Array, target_sets: Iterable[Array], layout: Layout, new: Array
     ) -> Iterator["Fold"]:
         """Yield `learn` for each set of targets. The folds hold one copy of the features."""
-        raw, to_learn = tee(target_sets)
-        learned, rows = Preprocessor.learn_each(inputs, to_learn, layout), None
-        for Y, (preprocessor, X, targets) in zip(raw, learned, strict=True):
+        learn, rows = Preprocessor.learner(inputs, layout), None
+        for Y in target_sets:
+            preprocessor, X, targets = learn(Y)
             rows = rows or preprocessor.apply(new)
             units = target_units(preprocessor, Y)
             arrays = FoldArrays(X, targets, rows.features, memo={}, units=units)

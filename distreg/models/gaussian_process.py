@@ -6,7 +6,6 @@ from typing import ClassVar
 from distreg.arrays import Array
 from distreg.models.base import Footprint, PathResult, Setting
 from distreg.models.constraints import COUNT, NONE, POSITIVE, Constraints
-from distreg.models.kernel_ridge import KernelRidge
 from distreg.models.learned_metric import LearnedMetricModel
 from distreg.solvers.kernel.length_scales import LIKELIHOOD_ROWS, LengthScales, learn_length_scales
 
@@ -80,8 +79,8 @@ class GaussianProcess(LearnedMetricModel):
     constraints: ClassVar[Constraints] = {
         **{
             name: rule
-            for name, rule in KernelRidge.constraints.items()
-            if name not in ("kernel", "bandwidth")
+            for name, rule in LearnedMetricModel.constraints.items()
+            if name != "bandwidth"
         },
         "alpha": POSITIVE | NONE,
         "steps": COUNT,

@@ -23,7 +23,7 @@ from distreg.models.linear_model import Solution
 from distreg.models.selector import Selector
 from distreg.solvers.jwmr.path import JWMRPath
 from distreg.solvers.jwmr.transport import Transport
-from distreg.solvers.linear.ridge import centre
+from distreg.solvers.linear.ridge import standardise
 
 MAX_MU_OVER_GAMMA = 1e3
 # A target's predicted mass shrinks as exp(−least cost / (gamma + mu)).
@@ -201,9 +201,7 @@ class JWMR(Selector):
     def _transport(self, Y: Array) -> tuple[Transport, Array]:
         """The loss in units of mu, and its ground cost."""
         self.check_combination({})
-        centred, _ = centre(Y)
-        spread = centred.std(axis=0)
-        scores = centred / np.where(spread > 0, spread, 1)
+        scores, _ = standardise(Y)
         cost = _ground_cost(self.ground_metric, scores)
         cheapest = cost.min(axis=1)
         if cheapest.max() > MAX_LEAST_COST * (self.gamma + self.mu):

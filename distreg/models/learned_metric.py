@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from distreg.models.constraints import Constraints
 from distreg.models.kernel_ridge import KernelRidge
 
 
@@ -10,6 +11,9 @@ class LearnedMetricModel(KernelRidge):
 
     separate_targets = False
     conditions: ClassVar = {}
+    constraints: ClassVar[Constraints] = {
+        name: rule for name, rule in KernelRidge.constraints.items() if name != "kernel"
+    }
 
     def _keeps_distances(self, n: int, d: int) -> bool:
         return False

@@ -9,7 +9,6 @@ import numpy as np
 from distreg.arrays import Array
 from distreg.models.base import Footprint, Offers, PathResult, Setting
 from distreg.models.constraints import COUNT, POSITIVE, Constraints
-from distreg.models.kernel_ridge import KernelRidge
 from distreg.models.learned_metric import LearnedMetricModel
 from distreg.solvers.kernel.metric import GRADIENT_ROWS, mean_gradient_product, scaled_metric
 from distreg.solvers.linear.ridge import centre
@@ -92,9 +91,9 @@ class RFM(LearnedMetricModel):
 
     kernel = "exponential"
     offers = Offers(metric=True)
-    path_params = KernelRidge.path_params | {"rounds"}
+    path_params = LearnedMetricModel.path_params | {"rounds"}
     constraints: ClassVar[Constraints] = {
-        **{name: rule for name, rule in KernelRidge.constraints.items() if name != "kernel"},
+        **LearnedMetricModel.constraints,
         "rounds": COUNT,
         "metric_ridge": POSITIVE,
     }

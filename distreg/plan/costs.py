@@ -29,7 +29,9 @@ def draws_per_unit(recipe: Recipe, folds: int, n: int, q: int) -> int:
     if type(recipe.model) not in NAMES or targets < q or (rows < inner_rows and not factorised):
         return 0
     most = min(_FACTORISED_DRAWS if factorised else _OTHER_DRAWS, _TARGET_CELLS // (n * q))
-    return most - most % 5 or max(most, 2)  # a round number divides into equal groups
+    if most < 5:
+        return max(most, 2)
+    return most - most % 5  # a round number divides into equal groups
 
 
 def unit_footprint(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from distreg.arrays import Array
-from distreg.solvers.linear.ridge import centre
+from distreg.solvers.linear.ridge import standardise
 
 # Each step inverts the kernel, so the likelihood takes at most this many rows.
 LIKELIHOOD_ROWS = 1000
@@ -27,7 +27,7 @@ def learn_length_scales(X: Array, Y: Array, steps: int) -> LengthScales:
     """Take `steps` of L-BFGS toward the most probable scales, which all targets share."""
     from scipy.optimize import minimize
 
-    (X, spreads), (Y, target_spreads) = _standardised(X), _standardised(Y)
+    (X, spreads), (Y, target_spreads) = standardise(X), standardise(Y)
     varying, inverse = spreads > 0, np.zeros(X.shape[1])
     if not (varying.any() and target_spreads.any()):
         return LengthScales(inverse, _FIRST_NOISE, 0)
@@ -45,12 +45,6 @@ def learn_length_scales(X: Array, Y: Array, steps: int) -> LengthScales:
     )
     inverse[varying] = np.exp(found.x[:d]) / spreads[varying]
     return LengthScales(inverse, float(np.exp(found.x[-1] - found.x[-2])), found.nit)
-
-
-def _standardised(values: Array) -> tuple[Array, Array]:
-    centred, _ = centre(values)
-    spreads = centred.std(axis=0)
-    return centred / np.where(spreads > 0, spreads, 1), spreads
 
 
 def _negative_log_posterior(logs: Array, X: Array, Y: Array) -> tuple[float, Array]:

@@ -20,6 +20,13 @@ def centre(values: Array) -> tuple[Array, Array]:
     return centred, values[0] + shift
 
 
+def standardise(values: Array) -> tuple[Array, Array]:
+    """Standardised columns and their spreads. Constant columns become exactly zero."""
+    centred, _ = centre(values)
+    spreads = centred.std(axis=0)
+    return centred / np.where(spreads > 0, spreads, 1), spreads
+
+
 class RidgeOperator:
     """Ridge's predictions as a linear map of the targets, from the features' U diag(s) Vᵀ.
 
